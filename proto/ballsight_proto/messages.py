@@ -1,0 +1,122 @@
+"""The message. Vectors are in the court frame, in SI units; instants are nanoseconds; unknown is None."""
+
+from bisect import bisect_right
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Vector2 = tuple[float, float]
+Vector3 = tuple[float, float, float]
+Vector6 = tuple[float, float, float, float, float, float]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, serialize_by_alias=True, validate_by_name=True)
+
+
+class Knot(_Model):
+    """The ball at one instant."""
+
+    t_ns: int
+    position: Vector3
+    velocity: Vector3
+
+
+class Landing(Knot):
+    """The next ground contact, with the arriving velocity. `covariance` is over x and y."""
+
+    t_sigma_ns: int
+    covariance: tuple[Vector2, Vector2]
+
+
+class Intercept(Landing):
+    """Where the robot can hit. `covariance` is over y and z for a plane, x and y for a height."""
+
+    bounces_before: int
+    spin: Vector3
+    velocity_covariance: tuple[Vector3, Vector3, Vector3]
+
+
+class Apex(_Model):
+    """The highest point after the shot's first bounce."""
+
+    t_ns: int
+    position: Vector3
+
+
+class Ball(_Model):
+    id: int
+    shot_id: int
+    bounces_since_hit: int | None = None
+    source: str
+    t_measured_ns: int
+    pixel: Vector2 | None = None
+    diameter_px: float | None = None
+    confidence: float | None = None
+    position: Vector3 | None = None
+    velocity: Vector3 | None = None
+    spin: Vector3 | None = None
+    covariance: tuple[Vector6, Vector6, Vector6, Vector6, Vector6, Vector6] | None = None
+    landing: Landing | None = None
+    intercept: Intercept | None = None
+    intercept_reason: str | None = None
+    is_in: bool | None = None
+    in_probability: float | None = None
+    net_clearance_m: float | None = None
+    apex: Apex | None = None
+    path: tuple[Knot, ...] | None = None
+
+    def state_at(self, t_ns: int) -> Knot | None:
+        """The ball at `t_ns`, by cubic Hermite interpolation; None outside its path."""
+        if not self.path or len(self.path) < 2 or not self.path[0].t_ns <= t_ns <= self.path[-1].t_ns:
+            return None
+        index = min(bisect_right(self.path, t_ns, key=lambda knot: knot.t_ns), len(self.path) - 1)
+        before, after = self.path[index - 1], self.path[index]
+        if t_ns == after.t_ns:
+            return after
+        span_s, elapsed_s = (after.t_ns - before.t_ns) / 1e9, (t_ns - before.t_ns) / 1e9
+        position, velocity = [], []
+        for p0, v0, p1, v1 in zip(before.position, before.velocity, after.position, after.velocity, strict=True):
+            mean = (p1 - p0) / span_s
+            square, cube = (3 * mean - 2 * v0 - v1) / span_s, (v0 + v1 - 2 * mean) / span_s**2
+            position.append(p0 + elapsed_s * (v0 + elapsed_s * (square + elapsed_s * cube)))
+            velocity.append(v0 + elapsed_s * (2 * square + 3 * elapsed_s * cube))
+        return Knot.model_validate({"t_ns": t_ns, "position": position, "velocity": velocity})
+
+
+class Event(_Model):
+    """A `hit`, `bounce`, `net`, `wall` or `lost`. Repeated for a second under the same `id`."""
+
+    id: int
+    kind: str
+    ball_id: int
+    t_ns: int
+    position: Vector3 | None = None
+
+
+class Health(_Model):
+    device: str
+    frames_dropped: int
+    disparity_offset_px: float | None = None
+    disparity_offset_sigma_px: float | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class BallState(_Model):
+    """One frame's answer, ball or no ball."""
+
+    schema_version: Literal[1] = Field(1, alias="schema")
+    run_id: str
+    seq: int
+    origin: str
+    clock_id: str
+    frame: int | None
+    t_capture_ns: int | None
+    t_arrival_ns: int | None = None
+    t_publish_ns: int | None = None
+    valid_for_ns: int
+    status: str
+    ball: Ball | None = None
+    others: tuple[Ball, ...] = ()
+    events: tuple[Event, ...] = ()
+    health: Health | None = None

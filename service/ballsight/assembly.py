@@ -1,0 +1,39 @@
+"""Builds a warm pipeline for a source."""
+
+import logging
+import uuid
+
+import cv2
+
+from ballsight.camera.source import Source
+from ballsight.detect.detector import Detector
+from ballsight.detect.model import shipped_model
+from ballsight.detect.runtime import choose_device
+from ballsight.pipeline import Pipeline, Run
+from ballsight.rig import Rig
+from ballsight.settings import Settings
+from ballsight.warm_up import warm_up
+from ballsight_proto import clock_id
+
+log = logging.getLogger(__name__)
+
+VALID_FRAMES = 3
+
+
+def assemble(source: Source, settings: Settings, device: str, search: str | None, *, real_time: bool) -> Pipeline:
+    if source.calibration:
+        Rig.from_settings(source.calibration, settings.camera)  # a missing pose is refused before anything slow
+        if unset := [name for name in ("yaw_deg", "pitch_deg", "roll_deg") if name not in settings.camera.model_fields_set]:
+            log.warning("taking 0 for camera.%s", ", ".join(unset))
+    model = settings.detector.model or shipped_model()
+    device = choose_device(device, model)
+    cv2.setNumThreads(1)  # its images here are tiny, and its idle threads spin
+    detector = Detector(model, device, search or ("windows" if device == "cpu" else "full"), 2 if source.calibration else 1)
+    detector.prepare(source.width_px, source.height_px)
+    valid_for_ns = source.capture_delay_ns + round(VALID_FRAMES * 1e9 / source.fps)
+    if real_time:
+        warm_up(settings, stereo=source.calibration is not None)
+        run = Run(uuid.uuid4().hex, source.origin, clock_id(), device, valid_for_ns)
+    else:  # the same file always gives the same lines
+        run = Run("track", source.origin, "file", device, valid_for_ns)
+    return Pipeline(settings, run, detector, source.calibration)

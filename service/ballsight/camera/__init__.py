@@ -1,0 +1,1 @@
+"""Sources of stamped frames: a ZED, a UVC camera, a video or a folder of images."""

@@ -1,0 +1,82 @@
+"""A video file, with its own time stamps and rotation."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from ballsight.camera.source import Source
+from ballsight.errors import InputError
+from ballsight.frame import Frame
+
+log = logging.getLogger(__name__)
+
+
+class VideoSource(Source):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        if path.is_file() and not path.stat().st_size:
+            raise InputError(f"{path} is empty: give a video that has frames")
+        try:
+            # A playlist may name any address; only local files are read.
+            self._container = av.open(
+                str(path.resolve()), container_options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+            )
+        except (av.FFmpegError, OSError) as error:
+            raise InputError(f"{path} is not a video ({error.strerror}): give a whole video file") from error
+        try:
+            self._start()
+        except InputError:
+            self.close()
+            raise
+
+    def _start(self) -> None:
+        # FFmpeg would also play text and single pictures.
+        kind, streams = self._container.format.name, self._container.streams.video
+        if not streams or kind in ("tty", "image2", "bin", "xbin", "adf", "idf") or kind.endswith("_pipe"):
+            raise InputError(f"{self._path} is not a video: give a video file, or a folder of images")
+        self._stream = streams[0]
+        self._stream.thread_type = "AUTO"
+        self._set_size(self._stream.width, self._stream.height)
+        self.fps = float(self._stream.average_rate or self._stream.guessed_rate or 30)
+        self.frame_count = self._stream.frames or None
+        self._frames = self._stamped()
+        self._first = next(self._frames, None)
+        if self._first is None:
+            raise InputError(f"{self._path} has no frame that can be decoded: give a whole video file")
+        self._set_size(*self._first.image.shape[1::-1])
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        for packet in self._container.demux(self._stream):
+            try:
+                yield from packet.decode()
+            except av.InvalidDataError:
+                log.warning("%s is damaged near byte %s; skipping that frame", self._path, packet.pos)
+
+    def _stamped(self) -> Iterator[Frame]:
+        converter, period_ns = VideoReformatter(), round(1e9 / self.fps)
+        t_ns, shift_ns = None, 0
+        for index, picture in enumerate(self._decoded()):
+            stamp_ns = index * period_ns
+            if picture.pts is not None and self._stream.time_base:
+                stamp_ns = round(picture.pts * self._stream.time_base * 10**9)
+            if t_ns is not None and stamp_ns + shift_ns <= t_ns:  # joined files restart their stamps
+                shift_ns = t_ns + period_ns - stamp_ns
+            t_ns = stamp_ns + shift_ns
+            pixels = converter.reformat(picture, format="bgr24", threads=1).to_ndarray()
+            image = np.ascontiguousarray(np.rot90(pixels, round(picture.rotation / 90)))
+            if index and image.shape[:2] != (self.height_px, self.width_px):
+                raise InputError(f"{self._path} changes size at frame {index}: cut it there")
+            yield Frame(image, index, t_ns)
+
+    def read(self) -> Frame | None:
+        first, self._first = self._first, None
+        frame = first or next(self._frames, None)
+        return frame and replace(frame, calibration=self.calibration)
+
+    def close(self) -> None:
+        self._container.close()

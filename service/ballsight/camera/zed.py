@@ -1,0 +1,182 @@
+"""A ZED through Stereolabs' SDK, live or from an SVO recording. Frames are rectified."""
+
+import importlib
+import logging
+import time
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ballsight.calibration import Calibration
+from ballsight.camera.calibration_files import USB_ROW_TIME_US
+from ballsight.camera.source import Fault, Source
+from ballsight.errors import InputError
+from ballsight.frame import Frame
+from ballsight.lens import make_lens
+from ballsight.settings import CameraSettings
+
+log = logging.getLogger(__name__)
+
+MAX_AGE_NS = 1_000_000_000
+SKIPS_BEFORE_FAULT = 5
+REOPEN_WAIT_S = (0.25, 4.0)  # first and longest
+_MENDS = {
+    "CAMERA_NOT_DETECTED": "plug the camera in, and check its serial number",
+    "LOW_USB_BANDWIDTH": "use a USB 3 port that no other camera shares",
+    "CANNOT_START_CAMERA_STREAM": "close the other program that uses the camera",
+    "CALIBRATION_FILE_NOT_AVAILABLE": "fetch its SN*.conf from calib.stereolabs.com into the SDK's settings folder",
+    "INVALID_RESOLUTION": "set camera.resolution to one that this model has",
+    "INVALID_SVO_FILE": "give a whole SVO recording",
+}
+_MEND_OTHERWISE = "run the SDK's ZED_Diagnostic tool"
+
+
+def _import_sdk() -> Any:
+    try:
+        return importlib.import_module("pyzed.sl")
+    except ImportError as error:
+        mend = "install the ZED SDK and run its get_python_api.py with this Python"
+        if error.name == "pyzed.sl":
+            raise InputError(f"the installed pyzed is PyPI's unrelated package: pip uninstall pyzed, {mend}") from error
+        raise InputError(f"the ZED SDK's pyzed does not load ({error}): {mend}") from error
+
+
+class ZedSource(Source):
+    def __init__(self, settings: CameraSettings, serial: int | None = None, recording: Path | None = None) -> None:
+        self._sl = sl = _import_sdk()
+        self._settings, self._serial, self._recording = settings, serial, recording
+        self.origin = "replay" if recording else "live"
+        self._camera, self._mat, self._runtime = sl.Camera(), sl.Mat(), sl.RuntimeParameters()
+        self._runtime.enable_depth = False
+        self._index, self._stamp_ns, self._t_arrival_ns = -1, 0, 0
+        self._reopen_wait_s = REOPEN_WAIT_S[0]
+        try:
+            if failure := self._open():
+                raise InputError(f"cannot open the ZED ({failure}): {_MENDS.get(failure, _MEND_OTHERWISE)}")
+        except InputError:
+            self.close()
+            raise
+
+    def _open(self) -> str | None:
+        """The SDK's name for the failure, if there is one."""
+        sl, init = self._sl, self._sl.InitParameters()
+        init.depth_mode, init.depth_stabilization = sl.DEPTH_MODE.NONE, 0
+        init.coordinate_units, init.coordinate_system = sl.UNIT.METER, sl.COORDINATE_SYSTEM.IMAGE
+        init.camera_disable_self_calib = True  # it would move the camera's pose at each start
+        init.camera_image_flip = sl.FLIP_MODE.OFF
+        init.async_grab_camera_recovery = True
+        init.enable_image_validity_check = True
+        if self._recording:
+            init.set_from_svo_file(str(self._recording))
+            init.svo_real_time_mode = False
+        else:
+            init.camera_resolution = getattr(sl.RESOLUTION, self._settings.resolution or "AUTO")
+            init.camera_fps = round(self._settings.fps or 0)  # 0 is the mode's highest
+            if self._serial:
+                init.set_from_serial_number(self._serial)
+        code = self._camera.open(init)
+        if code.value > 0 or not self._camera.is_opened():
+            return str(code.name)
+        self._note(code)
+        self._read_information()
+        if self._recording:
+            self.frame_count = self._camera.get_svo_number_of_frames()
+        else:
+            self._shorten_exposure()
+        return None
+
+    def _read_information(self) -> None:
+        information = self._camera.get_camera_information()
+        self._serial = information.serial_number  # the pose is this camera's: reopen no other
+        mode = information.camera_configuration
+        rectified, width_px, height_px = mode.calibration_parameters, mode.resolution.width, mode.resolution.height
+        self._set_size(2 * width_px, height_px)
+        self.fps = float(mode.fps)
+        self._set_delay(self._settings.capture_delay_ms)
+        baseline_m = abs(rectified.get_camera_baseline())
+        if not 0.04 <= baseline_m <= 0.2:
+            raise InputError(f"the ZED reports a baseline of {baseline_m:g} m: fetch its calibration file again")
+        left, right = (make_lens(eye.fx, eye.fy, eye.cx, eye.cy) for eye in (rectified.left_cam, rectified.right_cam))
+        old = self.calibration
+        if old and np.array_equal(old.lenses, (left, right)) and old.translation_m[0] == -baseline_m:
+            return
+        row_time_us = 0.0 if "ZED_X" in information.camera_model.name else USB_ROW_TIME_US.get(height_px, 0.0)
+        translation_m = np.array([-baseline_m, 0, 0])
+        self.calibration = Calibration(width_px, height_px, (left, right), np.eye(3), translation_m, row_time_us)
+
+    def _shorten_exposure(self) -> None:
+        names, exposure_us, gain = self._sl.VIDEO_SETTINGS, self._settings.exposure_us, self._settings.gain
+        if self._camera.is_camera_setting_supported(names.EXPOSURE_TIME):
+            values = {names.EXPOSURE_TIME: exposure_us, names.ANALOG_GAIN: 1000 + 150 * gain}
+        else:  # a percentage, linear from 170 us to a longest exposure that depends on the rate
+            longest_us = 19_970 if self.fps <= 30 else 10_840 if self.fps <= 60 else 10_110
+            values = {names.EXPOSURE: np.clip(100 * (exposure_us - 170) / (longest_us - 170), 0, 100), names.GAIN: gain}
+        for setting, value in values.items():
+            code = self._camera.set_camera_settings(setting, round(value))
+            if code.value > 0:
+                self._warn(f"{setting.name.lower()}_not_set")
+
+    def _note(self, code: Any) -> None:
+        if code.name in ("SENSORS_DATA_REQUIRED", "POTENTIAL_CALIBRATION_ISSUE", "CONFIGURATION_FALLBACK"):
+            self._warn(code.name.lower())
+
+    def _warn(self, name: str) -> None:
+        if name not in self.warnings:
+            self.warnings = (*self.warnings, name)
+            log.warning("the ZED reports %s", name)
+
+    def read(self) -> Frame | Fault | None:
+        for _ in range(SKIPS_BEFORE_FAULT):
+            if not self._camera.is_opened() and not self._reopen():
+                return Fault("no_camera")
+            # Some warnings bring a good frame and some do not, so neither == nor <= SUCCESS will do.
+            code = self._camera.grab(self._runtime)
+            if code.name == "END_OF_SVOFILE_REACHED":
+                return None
+            if code.name == "CAMERA_REBOOTING":
+                time.sleep(0.02)
+                return Fault("no_camera")
+            if code.value > 0:
+                return self._fail(code.name)
+            self._note(code)
+            if code.name in ("CONFIGURATION_FALLBACK", "SENSOR_CONFIGURATION_CHANGED"):
+                self._read_information()
+            if code.name != "CORRUPTED_FRAME" and (frame := self._retrieve()):
+                return frame
+        return Fault("bad_frames")
+
+    def _retrieve(self) -> Frame | None:
+        stamp_ns = self._camera.get_timestamp(self._sl.TIME_REFERENCE.IMAGE).get_nanoseconds()
+        # The stamp is wall time, which NTP may step; its age is not.
+        age_ns, now_ns = time.time_ns() - stamp_ns, time.monotonic_ns()
+        t_arrival_ns = stamp_ns if self._recording else now_ns - max(0, age_ns)
+        repeated, self._stamp_ns = stamp_ns == self._stamp_ns, stamp_ns
+        if repeated or t_arrival_ns <= self._t_arrival_ns or not (self._recording or -1e6 < age_ns < MAX_AGE_NS):
+            return None
+        if self._camera.retrieve_image(self._mat, self._sl.VIEW.SIDE_BY_SIDE).value > 0:
+            return None
+        image = cv2.cvtColor(self._mat.get_data(), cv2.COLOR_BGRA2BGR)  # also copies it out of the reused buffer
+        self._index += max(1, round((t_arrival_ns - (self._t_arrival_ns or t_arrival_ns)) * self.fps / 1e9))
+        self._t_arrival_ns, self._reopen_wait_s = t_arrival_ns, REOPEN_WAIT_S[0]
+        if self._recording:
+            return Frame(image, self._index, stamp_ns - self.capture_delay_ns, None, self.calibration)
+        return Frame(image, self._index, t_arrival_ns - self.capture_delay_ns, t_arrival_ns, self.calibration)
+
+    def _fail(self, name: str) -> Fault:
+        if self._recording:
+            raise InputError(f"cannot read on in {self._recording} ({name}): give a whole SVO recording")
+        log.warning("lost the ZED (%s): %s", name, _MENDS.get(name, _MEND_OTHERWISE))
+        self.close()
+        return Fault("no_camera")
+
+    def _reopen(self) -> bool:
+        time.sleep(self._reopen_wait_s)
+        self._reopen_wait_s = min(2 * self._reopen_wait_s, REOPEN_WAIT_S[1])
+        if failure := self._open():
+            self._fail(failure)
+        return not failure
+
+    def close(self) -> None:
+        self._camera.close()

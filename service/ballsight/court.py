@@ -1,0 +1,13 @@
+"""The ball and the court, in metres, by the ITF rules."""
+
+BALL_DIAMETER_M = 0.066
+LENGTH_M = 23.77
+NET_X_M = LENGTH_M / 2
+SERVICE_LINE_M = 6.40  # from the net
+SINGLES_HALF_WIDTH_M = 4.115
+DOUBLES_HALF_WIDTH_M = 5.485
+POST_Y_M = DOUBLES_HALF_WIDTH_M + 0.914
+
+
+def net_height_m(y_m: float) -> float:
+    return 0.914 + (1.07 - 0.914) * abs(y_m) / POST_Y_M

@@ -1,0 +1,1 @@
+"""Finds moving balls in frames: YOLOBR first, then FTOC."""

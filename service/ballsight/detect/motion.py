@@ -1,0 +1,95 @@
+"""The cheap search that tells a CPU where the network should look."""
+
+import numba
+import numpy as np
+
+TILE_PX = 8
+MIN_CHANGE = 9  # grey levels
+SCALES = (1, 2, 4)
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def change(background: int, older: int, previous: int, now: int) -> np.uint8:
+    """How far a value is from both the background and an earlier frame, so that ghosts give none."""
+    from_previous = np.uint8(max(now, previous) - min(now, previous))
+    from_older = np.uint8(max(now, older) - min(now, older))
+    return min(max(from_previous, from_older), np.uint8(max(now, background) - min(now, background)))
+
+
+@numba.njit(cache=True, nogil=True)
+def tile_changes(
+    background: np.ndarray, older: np.ndarray, previous: np.ndarray, frame: np.ndarray, width_px: int
+) -> np.ndarray:
+    """The largest change in each tile of the leftmost `width_px` columns."""
+    height_px = frame.shape[0]
+    tiles = np.empty((-(-height_px // TILE_PX), -(-width_px // TILE_PX)), np.uint8)
+    column_peaks = np.empty(tiles.shape[1] * TILE_PX * 3, np.uint8)
+    for row in range(tiles.shape[0]):
+        column_peaks[:] = 0
+        for y in range(row * TILE_PX, min(height_px, (row + 1) * TILE_PX)):
+            a, b, c, d = background[y].reshape(-1), older[y].reshape(-1), previous[y].reshape(-1), frame[y].reshape(-1)
+            for x in range(width_px * 3):
+                column_peaks[x] = max(column_peaks[x], change(a[x], b[x], c[x], d[x]))
+        by_tile = column_peaks.reshape(-1, TILE_PX * 3)
+        for column in range(tiles.shape[1]):
+            peak = np.uint8(0)
+            for x in range(TILE_PX * 3):
+                peak = max(peak, by_tile[column, x])
+            tiles[row, column] = peak
+    return tiles
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _box_sum(sums: np.ndarray, row: int, column: int, reach: int) -> tuple[float, int]:
+    top, bottom = max(0, row - reach), min(sums.shape[0] - 1, row + reach + 1)
+    left, right = max(0, column - reach), min(sums.shape[1] - 1, column + reach + 1)
+    return sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left], (bottom - top) * (right - left)
+
+
+@numba.njit(cache=True, nogil=True)
+def rank_candidates(
+    tiles: np.ndarray, sums: np.ndarray, background: np.ndarray, frame: np.ndarray, boredom: np.ndarray, most: int
+) -> np.ndarray:
+    """Rows of promise, u, v, scale, unordered: changes that stand alone, and that turn a place yellow.
+
+    `sums` is the integral image of `tiles`. `boredom` demotes tiles that were searched in vain.
+    """
+    best = np.zeros((most, 4))
+    weakest = 0
+    for row in range(tiles.shape[0]):
+        for column in range(tiles.shape[1]):
+            peak = tiles[row, column]
+            if peak < MIN_CHANGE or not _is_summit(tiles, row, column):
+                continue
+            alone, scale = 0.0, 1
+            for trial in SCALES:
+                core, core_count = _box_sum(sums, row, column, trial - 1)
+                inner, inner_count = _box_sum(sums, row, column, 2 * trial - 1)
+                outer, outer_count = _box_sum(sums, row, column, 3 * trial)
+                contrast = core / core_count / (4 + (outer - inner) / max(1, outer_count - inner_count))
+                if contrast > alone:
+                    alone, scale = contrast, trial
+            promise = alone / (1 + boredom[row, column])
+            if promise * 7 <= best[weakest, 0]:  # no colour could save it
+                continue
+            yellow = 0
+            for y in range(row * TILE_PX, min(frame.shape[0], (row + 1) * TILE_PX)):
+                for x in range(column * TILE_PX, min(frame.shape[1], (column + 1) * TILE_PX)):
+                    blue, green, red = np.int32(frame[y, x, 0]), np.int32(frame[y, x, 1]), np.int32(frame[y, x, 2])
+                    gain = green - blue - np.int32(background[y, x, 1]) + np.int32(background[y, x, 0])
+                    yellow = max(yellow, min(gain, green - blue - 2 * max(0, red - green)))
+            promise *= 1 + min(6.0, yellow / 8)
+            if promise > best[weakest, 0]:
+                best[weakest, 0], best[weakest, 3] = promise, scale
+                best[weakest, 1], best[weakest, 2] = (column + 0.5) * TILE_PX, (row + 0.5) * TILE_PX
+                weakest = np.argmin(best[:, 0])
+    return best
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _is_summit(tiles: np.ndarray, row: int, column: int) -> bool:
+    for y in range(max(0, row - 1), min(tiles.shape[0], row + 2)):
+        for x in range(max(0, column - 1), min(tiles.shape[1], column + 2)):
+            if tiles[y, x] > tiles[row, column]:
+                return False
+    return True

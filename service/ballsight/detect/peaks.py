@@ -1,0 +1,41 @@
+"""Turns the model's output into detections."""
+
+import math
+
+import numpy as np
+
+from ballsight.detect.model import BLOCK_PX
+from ballsight.frame import Detection
+
+MIN_CONFIDENCE = 0.12
+MAX_DETECTIONS = 32
+_MIN_LOGIT = math.log(MIN_CONFIDENCE / (1 - MIN_CONFIDENCE))
+
+
+def read_peaks(peaks: np.ndarray) -> list[tuple[int, float, float, float, float]]:
+    """Image, u, v, diameter and confidence of the strongest blocks."""
+    images, rows, columns = np.nonzero(peaks[:, 0] > _MIN_LOGIT)
+    found = zip(images.tolist(), rows.tolist(), columns.tolist(), peaks[images, :, rows, columns].tolist(), strict=True)
+    return [
+        (image, column * BLOCK_PX + u, row * BLOCK_PX + v, max(1.0, diameter), 1 / (1 + math.exp(-logit)))
+        for image, row, column, (logit, u, v, diameter) in found
+    ]
+
+
+def detection(eye: int, u_px: float, v_px: float, diameter_px: float, confidence: float) -> Detection:
+    return Detection(eye, u_px, v_px, diameter_px, confidence, "yolobr", 0.2 + 0.02 * diameter_px)
+
+
+def merge(detections: list[Detection]) -> list[Detection]:
+    """Keeps the strongest of those that show the same ball; strongest first."""
+    kept: list[Detection] = []
+    for one in sorted(detections, key=lambda one: -one.confidence):
+        if not any(
+            other.eye == one.eye
+            and math.hypot(other.u_px - one.u_px, other.v_px - one.v_px) < 4 + 0.6 * other.diameter_px
+            for other in kept
+        ):
+            kept.append(one)
+            if len(kept) == MAX_DETECTIONS:
+                break
+    return kept

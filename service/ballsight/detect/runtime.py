@@ -1,0 +1,104 @@
+"""Loads a model on the device that was asked for, and proves that it runs there."""
+
+import contextlib
+import io
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ballsight.detect.model import FORMAT, INPUTS, half_precision_path
+from ballsight.errors import InputError
+
+log = logging.getLogger(__name__)
+
+try:
+    import onnxruntime
+except ImportError as error:
+    raise InputError('ONNX Runtime is not installed: pip install ".[cpu]" or ".[gpu]" in the checkout') from error
+
+CUDA = "CUDAExecutionProvider"
+_SILENT = 4  # failures reach the user as our one line, not as the runtime's log
+_CUDA_MEND = "check the NVIDIA driver, CUDA and cuDNN against docs/runtime.md, or use --device cpu"
+
+
+def choose_device(device: str, model: Path) -> str:
+    """`cpu` or `cuda`. Only `auto` falls back, and says so."""
+    if device == "tensorrt":
+        raise InputError("this release has no TensorRT support: use --device cuda")
+    if device == "cpu":
+        return device
+    try:
+        _prove_cuda(model)
+    except InputError as error:
+        if device == "cuda":
+            raise
+        log.info("device auto chose cpu: %s", str(error).rpartition(": ")[0])
+        return "cpu"
+    if device == "auto":
+        log.info("device auto chose cuda")
+    return "cuda"
+
+
+def _prove_cuda(model: Path) -> None:
+    if CUDA not in onnxruntime.get_available_providers():
+        raise InputError(
+            'this ONNX Runtime is built without CUDA: pip uninstall onnxruntime and install ".[gpu]", '
+            "or use --device cpu"
+        )
+    # A missing cuDNN shows only when a convolution runs.
+    blank = np.zeros((1, 1, 32, 96), np.uint8)
+    session = open_session(model, "cuda")
+    try:
+        session.run(None, dict.fromkeys(INPUTS, blank))
+    except Exception as error:  # the runtime's errors share no narrower base
+        raise InputError(f"CUDA loaded but cannot run the model ({_gist(error)}): {_CUDA_MEND}") from error
+
+
+def open_session(model: Path, device: str, *, threads: int = 1, graph: bool = False) -> Any:
+    """`graph` captures a CUDA graph, which needs I/O binding and one input shape."""
+    onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(_SILENT)
+    if not model.is_file():
+        raise InputError(f"the model {model} does not exist: correct detector.model")
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _SILENT
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if device == "cuda":
+        half = half_precision_path(model)
+        session = _open_on_cuda(half if half.exists() else model, options, graph)
+    else:
+        try:
+            session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:
+            raise InputError(f"{model} is not an ONNX model ({_gist(error)}): correct detector.model") from error
+    if session.get_modelmeta().custom_metadata_map.get("ballsight_format") != FORMAT:
+        raise InputError(f"{model} is not a ballsight model of format {FORMAT}: export it with models/train.py")
+    return session
+
+
+def _open_on_cuda(model: Path, options: Any, graph: bool) -> Any:
+    provider = (CUDA, {"enable_cuda_graph": int(graph), "prefer_nhwc": 1})
+    printed = io.StringIO()
+    try:
+        with contextlib.redirect_stdout(printed):  # stdout may be carrying JSON lines
+            if hasattr(onnxruntime, "preload_dlls"):
+                onnxruntime.preload_dlls()
+            session = onnxruntime.InferenceSession(model, options, [provider], enable_fallback=0)
+    except Exception as error:
+        raise InputError(f"CUDA did not load ({_gist(error)}): {_CUDA_MEND}") from error
+    # Without its libraries the runtime quietly builds a CPU session.
+    if session.get_providers()[0] != CUDA:
+        reason = _gist(printed.getvalue().partition("\n")[0]) or "its libraries or the driver are missing"
+        raise InputError(f"CUDA did not load ({reason}): {_CUDA_MEND}")
+    session.disable_fallback()
+    return session
+
+
+def _gist(error: object) -> str:
+    text = " ".join(str(error).split())
+    cause = re.search(r"CU\w+ failure[^;]*", text)
+    return (cause[0] if cause else text)[:200].strip()

@@ -1,0 +1,54 @@
+"""Reads users' small text files, and writes outputs so that a failed run destroys nothing."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ballsight.errors import InputError
+
+MAX_TEXT_BYTES = 1_000_000
+
+
+def read_text(path: Path, what: str) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_TEXT_BYTES + 1)
+        if len(content) > MAX_TEXT_BYTES:
+            raise InputError(f"the {what} {path} is larger than 1 MB, so it is not one: check the path")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read the {what} {path} ({error.strerror}): check the path") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"the {what} {path} is not UTF-8 text: check the path, or save it as UTF-8") from error
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that is an input or another output, under any of its names."""
+    taken = [path for path in inputs if path]
+    for output in filter(None, outputs):
+        for other in taken:
+            if output.resolve() == other.resolve() or (output.exists() and other.exists() and output.samefile(other)):
+                raise InputError(f"the output {output} would overwrite {other}: choose another path")
+        taken.append(output)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which becomes `path` only if the block succeeds."""
+    if path.is_dir():
+        raise InputError(f"the output {path} is a folder: name a file")
+    if path.exists() and not path.is_file():  # a pipe or a device
+        yield path
+        return
+    target = path.resolve()
+    partial = target.with_name(f".{os.getpid()}.{target.name}")
+    try:
+        partial.touch()
+    except OSError as error:
+        raise InputError(f"cannot write {path} ({error.strerror}): choose a folder that you can write to") from error
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The flight of a ball: one compiled model, the filter that fits it, and what it forecasts."""

@@ -1,0 +1,66 @@
+"""What outlasts a flight: the air, the surface and the camera's drift, learnt from the flights so far."""
+
+import math
+
+import numpy as np
+
+from ballsight.flight import model
+from ballsight.settings import Settings
+
+SURFACES = {"hard": (0.80, 0.68), "clay": (0.86, 0.80), "grass": (0.68, 0.56)}  # restitution at 30 degrees, friction
+# Standard deviations: before any flight, between one flight and the next, and of the drift in a minute.
+_SPREADS = {
+    model.DRAG: (0.06, 0.04, 0.005),
+    model.WIND_X: (0.7, 0.7, 0.5),
+    model.WIND_Y: (0.7, 0.7, 0.5),
+    model.RESTITUTION: (0.05, 0.025, 0.003),
+    model.FRICTION: (0.08, 0.05, 0.005),
+    model.SKID: (0.06, 0.04, 0.005),
+    model.SWERVE: (0.002, 0.02, 0.0),
+    model.DISPARITY_PX: (0.15, 0.02, 0.04),
+    model.ROW_PX: (1.0, 0.05, 0.05),
+}
+LEARNT = slice(model.MOTION_SIZE, model.STATE_SIZE)
+_FIRST, _SCATTER, _DRIFT = np.array([_SPREADS[index] for index in range(LEARNT.start, LEARNT.stop)]).T ** 2
+SPEED_SIGMA_M_S = (20.0, 20.0, 10.0)
+POSITION_SIGMA_M = 10.0
+
+
+class Conditions:
+    def __init__(self, settings: Settings) -> None:
+        self.physics = model.make_physics(settings)
+        self.mean, self.variance = np.zeros(model.STATE_SIZE), np.zeros(model.STATE_SIZE)
+        self.mean[model.DRAG] = settings.ball.drag_coefficient
+        self.mean[[model.RESTITUTION, model.FRICTION]] = SURFACES[settings.court.surface]
+        self.variance[LEARNT] = _FIRST
+        self._t_s: float | None = None
+
+    def prior(self, t_s: float, position_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Mean and variances for a new flight that starts about here."""
+        elapsed_s = 0.0 if self._t_s is None else max(0.0, t_s - self._t_s)
+        self._t_s = t_s
+        self.variance[LEARNT] = np.minimum(_FIRST, self.variance[LEARNT] + _DRIFT * elapsed_s / 60)
+        mean, variance = self.mean.copy(), self.variance.copy()
+        mean[model.POSITION] = position_m
+        variance[model.POSITION], variance[model.VELOCITY] = POSITION_SIGMA_M**2, np.square(SPEED_SIGMA_M_S)
+        variance[model.SPIN] = 1.0  # until `spin_prior` has a velocity to go by
+        variance[LEARNT] += _SCATTER
+        return mean, variance
+
+    def learn(self, prior: tuple[np.ndarray, np.ndarray], state: np.ndarray, covariance: np.ndarray) -> None:
+        """Take in what one flight added to its own prior."""
+        before, after = prior[1][LEARNT], np.diag(covariance)[LEARNT]
+        information = np.maximum(1 / after - 1 / before, 1e-9 / before)
+        seen = prior[0][LEARNT] + (state - prior[0])[LEARNT] / (after * information)
+        gain = self.variance[LEARNT] / (self.variance[LEARNT] + _SCATTER + 1 / information)
+        self.mean[LEARNT] += gain * (seen - self.mean[LEARNT])
+        self.variance[LEARNT] *= 1 - gain
+
+
+def spin_prior(velocity_m_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and covariance of spin: mostly topspin or slice, and more of it on a faster ball."""
+    vx, vy, _ = velocity_m_s.tolist()
+    speed_m_s = math.hypot(vx, vy)
+    topspin_axis = np.array([-vy, vx, 0]) / (speed_m_s + 1e-9)
+    pace = min(max(speed_m_s / 20, 0.2), 1.2)
+    return 60 * pace**2 * topspin_axis, pace**2 * (45**2 * np.eye(3) + 120**2 * np.outer(topspin_axis, topspin_axis))

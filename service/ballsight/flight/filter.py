@@ -1,0 +1,159 @@
+"""Estimates one flight, from hit to hit.
+
+An extended Kalman filter does the steady work. Where its one linearisation would be poor, at the start
+and around a bounce, the recent sightings are instead re-fitted together, from the filter's last estimate.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from filterpy.kalman import ExtendedKalmanFilter
+
+from ballsight.flight import model
+from ballsight.flight.conditions import Conditions, spin_prior
+from ballsight.flight.model import BOUNCES, POSITION, SPIN, STATE_SIZE, T_S, VELOCITY, VZ, Z
+from ballsight.flight.sightings import linearise, residuals
+
+FIRST_WINDOW_S = 0.6
+BEFORE_BOUNCE_S, AFTER_BOUNCE_S = 0.12, 0.2
+MAX_WINDOW_S = 1.0
+MAX_ITERATIONS = 8
+ROBUST_SIGMAS = 2.5  # a residual counts for less beyond this
+OUTLIER_SIGMAS = 6.0
+BUFFET_M2_S3 = 0.004  # gusts, and whatever else the model lacks, as white acceleration
+_BUFFETED = np.diag(np.isin(range(STATE_SIZE), range(model.VX, model.VZ + 1)).astype(float))
+
+
+@dataclass
+class _Window:
+    """Sightings since `t_s`, the prior for that instant, and the best fit so far."""
+
+    t_s: float
+    bounces: int
+    mean: np.ndarray
+    information: np.ndarray
+    fit: np.ndarray
+    sightings: list[np.ndarray] = field(default_factory=list)
+
+
+class Flight:
+    def __init__(self, conditions: Conditions, t_s: float, position_m: np.ndarray, sighting: np.ndarray) -> None:
+        self._conditions, self.physics = conditions, conditions.physics
+        self._prior = mean, variance = conditions.prior(t_s, position_m)
+        self._kalman = ExtendedKalmanFilter(STATE_SIZE, 4)
+        self.t_s = self.t_start_s = t_s
+        self.bounces = self.sightings = 0
+        self.last_bounce: np.ndarray | None = None  # the knot that met the ground, on this flight's clock
+        self._misfit = 0.0
+        self._window: _Window | None = _Window(t_s, 0, mean.copy(), np.diag(1 / variance), mean.copy())
+        self.update(sighting)
+
+    @property
+    def state(self) -> np.ndarray:
+        state: np.ndarray = self._kalman.x
+        return state
+
+    @property
+    def covariance(self) -> np.ndarray:
+        covariance: np.ndarray = self._kalman.P
+        return covariance
+
+    def predict(self, t_s: float) -> None:
+        state, elapsed_s = self.state, t_s - self.t_s
+        if not self._window and state[Z] + state[VZ] * (elapsed_s + BEFORE_BOUNCE_S) < 0.1 and state[VZ] < 0:
+            self._window = _Window(self.t_s, self.bounces, state.copy(), np.linalg.inv(self.covariance), state.copy())
+        self._carry(state, self.covariance, self.t_s, self.bounces, t_s, elapsed_s)
+
+    def _carry(
+        self, state: np.ndarray, covariance: np.ndarray, from_s: float, bounces: int, to_s: float, buffeted_s: float
+    ) -> None:
+        self._kalman.x, jacobian, knots = model.propagate(state, self.physics, to_s - from_s)
+        self._kalman.P = jacobian @ covariance @ jacobian.T + BUFFET_M2_S3 * buffeted_s * _BUFFETED
+        self.t_s, self.bounces = to_s, bounces + int(knots[-1, BOUNCES])
+        if self.bounces > bounces:
+            self.last_bounce = knots[np.argmax(knots[:, BOUNCES]) - 1].copy()
+            self.last_bounce[T_S] += from_s
+
+    def update(self, sighting: np.ndarray) -> bool:
+        """Take in a sighting made at the predicted instant. False, and no change, if it is not this flight's."""
+        accepted = self._refit(self._window, sighting) if self._window else self._filter(sighting)
+        self.sightings += accepted
+        return accepted
+
+    def _filter(self, sighting: np.ndarray) -> bool:
+        misses, jacobian = linearise(self.state, self.physics, self.t_s, sighting[None])
+        sigmas = np.abs(misses) / np.sqrt(((jacobian @ self.covariance) * jacobian).sum(axis=1) + 1)
+        if np.hypot(*sigmas[:2]) > OUTLIER_SIGMAS:
+            return False
+        noise = np.diag(1 / _weights(sigmas))
+        self._kalman.update(misses, lambda _: jacobian, lambda _: 0.0, noise)
+        self._misfit += float(np.minimum(sigmas, 4) @ np.minimum(sigmas, 4))
+        return True
+
+    def _refit(self, window: _Window, sighting: np.ndarray) -> bool:
+        sightings, fit = np.array([*window.sightings, sighting]), window.fit
+        first = window.t_s == self.t_start_s
+        if first:
+            window.mean[SPIN], spread = spin_prior(fit[VELOCITY])
+            window.information[SPIN, SPIN] = np.linalg.inv(spread)
+        fit, information, misses = self._gauss_newton(window, sightings)
+        # What the newest sighting costs the whole fit is its squared Mahalanobis distance.
+        if window.sightings:
+            before = residuals(window.fit, self.physics, window.t_s, sightings[:-1])
+        else:
+            before = np.zeros((0, 4))
+        added = _cost(window, fit, misses[:-1]) + misses[-1, :2] @ misses[-1, :2] - _cost(window, window.fit, before)
+        if not added < OUTLIER_SIGMAS**2:
+            return False
+        window.fit = fit
+        window.sightings.append(sighting)
+        self._misfit += float(np.minimum(misses[-1] ** 2, 16).sum())
+        age_s = self.t_s - window.t_s
+        self._carry(fit, np.linalg.inv(information), window.t_s, window.bounces, self.t_s, age_s / 3)
+        since_bounce_s = self.t_s - self.last_bounce[T_S] if self.last_bounce is not None else np.inf
+        clear = since_bounce_s > AFTER_BOUNCE_S and self.state[Z] + min(self.state[VZ], 0) * 2 * BEFORE_BOUNCE_S > 0.1
+        if age_s > MAX_WINDOW_S or (clear and age_s > (FIRST_WINDOW_S if first else AFTER_BOUNCE_S)):
+            self._window = None
+        return True
+
+    def _gauss_newton(self, window: _Window, sightings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        fit = window.fit
+        for _ in range(MAX_ITERATIONS):
+            misses, jacobian = linearise(fit, self.physics, window.t_s, sightings)
+            weighted = jacobian.T * _weights(misses)
+            information = window.information + weighted @ jacobian
+            gradient = weighted @ misses + window.information @ (window.mean - fit)
+            step, cost = np.linalg.solve(information, gradient), _cost(window, fit, misses)
+            for length in (1.0, 0.5, 0.2, 0.05):  # a bounce is a kink, over which a whole step can overshoot
+                trial = fit + length * step
+                trial_misses = residuals(trial, self.physics, window.t_s, sightings)
+                if (trial_cost := _cost(window, trial, trial_misses)) < cost:
+                    fit, misses = trial, trial_misses
+                    break
+            else:
+                break
+            foreseen = gradient @ step
+            if foreseen < 0.3 or (length == 1 and foreseen < 12 and abs(cost - trial_cost - foreseen) < 0.3):
+                break
+        return fit, information, misses.reshape(-1, 4)
+
+    def finish(self) -> None:
+        """Pass on what this flight has shown, if it was long and flew as a ball does."""
+        if self.sightings >= 20 and self._misfit < 12 * self.sightings:
+            self._conditions.learn(self._prior, self.state, self.covariance)
+
+    def position_at(self, t_s: float) -> np.ndarray:
+        """Along a straight line, so for nearby instants only."""
+        position: np.ndarray = self.state[POSITION] + (t_s - self.t_s) * self.state[VELOCITY]
+        return position
+
+
+def _weights(sigmas: np.ndarray) -> np.ndarray:
+    """Cauchy's, which leave a wild residual almost no pull."""
+    weights: np.ndarray = 1 / (1 + (sigmas / ROBUST_SIGMAS) ** 2 / 2)
+    return weights
+
+
+def _cost(window: _Window, fit: np.ndarray, misses: np.ndarray) -> float:
+    offset, scale = fit - window.mean, 2 * ROBUST_SIGMAS**2
+    return float(offset @ window.information @ offset + scale * np.log1p(misses**2 / scale).sum())

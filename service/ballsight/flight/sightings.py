@@ -1,0 +1,92 @@
+"""The measurement model: how far a flight is from what the eyes saw, each at its own row time."""
+
+import math
+from collections.abc import Sequence
+
+import numba
+import numpy as np
+
+from ballsight.flight.model import (
+    DISPARITY_PX,
+    MAX_KNOTS,
+    NUDGE,
+    ROW_PX,
+    STATE_SIZE,
+    T_S,
+    between,
+    nudged,
+    roll_out,
+)
+from ballsight.frame import LEFT, RIGHT, Detection
+from ballsight.lens import ray_from_pixel
+from ballsight.rig import Rig
+
+# A sighting is a row for each eye. U and V are undistorted pixels from the axis; an unseen eye has sigma 0.
+SEEN_S, U_PX, V_PX, SIGMA_PX, SHARED_SIGMA_PX, FOCAL_PX, CENTRE, EYE_FROM_COURT = 0, 1, 2, 3, 4, 5, 6, 9
+ROW_SIZE = 18
+# Residuals: where the ball is in the picture, then how the eyes differ.
+ACROSS, DOWN, DISPARITY, ROW_ERROR = range(4)
+# Shading, shake and wobble move both eyes' centres alike, so they cost no depth.
+SHARED_SIGMA = (0.15, 0.02)  # px, and px for each px of diameter
+
+
+def make_sighting(rig: Rig, t_s: float, detections: Sequence[Detection]) -> np.ndarray:
+    sighting = np.zeros((2, ROW_SIZE))
+    for seen in detections:
+        x, y = ray_from_pixel(rig.lenses[seen.eye], seen.u_px, seen.v_px)
+        shared_px, focal_px = SHARED_SIGMA[0] + SHARED_SIGMA[1] * seen.diameter_px, rig.focal_px
+        row = sighting[seen.eye]
+        row[:CENTRE] = t_s + rig.row_delay_s(seen.v_px), x * focal_px, y * focal_px, seen.sigma_px, shared_px, focal_px
+        row[CENTRE:EYE_FROM_COURT], row[EYE_FROM_COURT:] = rig.centres_m[seen.eye], rig.eye_from_court[seen.eye].ravel()
+    return sighting
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _miss(knots: np.ndarray, t_s: float, row: np.ndarray) -> tuple[float, float]:
+    t_s, index = row[SEEN_S] - t_s, 1
+    while index < len(knots) - 1 and knots[index, T_S] < t_s:
+        index += 1
+    x = y = depth = 0.0
+    for axis in range(3):
+        offset = between(knots[index - 1], knots[index], t_s, axis)[0] - row[CENTRE + axis]
+        x += row[EYE_FROM_COURT + axis] * offset
+        y += row[EYE_FROM_COURT + 3 + axis] * offset
+        depth += row[EYE_FROM_COURT + 6 + axis] * offset
+    scale = row[FOCAL_PX] / max(depth, 0.05)
+    return row[U_PX] - x * scale, row[V_PX] - y * scale
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def residuals(state: np.ndarray, physics: np.ndarray, t_s: float, sightings: np.ndarray) -> np.ndarray:
+    """Seen minus modelled, in standard deviations, (n, 4), for a ball that has `state` at `t_s`."""
+    last_s = max(sightings[-1, LEFT, SEEN_S], sightings[-1, RIGHT, SEEN_S])
+    knots = roll_out(state, physics, max(last_s - t_s, 0.0) + 0.01, MAX_KNOTS)
+    result = np.zeros((len(sightings), 4))
+    for index in range(len(sightings)):
+        left, right = sightings[index, LEFT], sightings[index, RIGHT]
+        left_u = left_v = right_u = right_v = 0.0
+        if left[SIGMA_PX]:
+            left_u, left_v = _miss(knots, t_s, left)
+        if right[SIGMA_PX]:
+            right_u, right_v = _miss(knots, t_s, right)
+            right_u, right_v = right_u + state[DISPARITY_PX], right_v + state[ROW_PX]
+        apart = math.hypot(left[SIGMA_PX], right[SIGMA_PX])
+        shared = max(left[SHARED_SIGMA_PX], right[SHARED_SIGMA_PX])
+        eyes = 2 if left[SIGMA_PX] and right[SIGMA_PX] else 1
+        together = eyes * math.hypot(shared, apart / eyes)
+        result[index, ACROSS], result[index, DOWN] = (left_u + right_u) / together, (left_v + right_v) / together
+        if eyes == 2:
+            result[index, DISPARITY], result[index, ROW_ERROR] = (left_u - right_u) / apart, (left_v - right_v) / apart
+    return result
+
+
+@numba.njit(cache=True, nogil=True)
+def linearise(state: np.ndarray, physics: np.ndarray, t_s: float, sightings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The residuals in one row, and the Jacobian of what is modelled."""
+    misses = residuals(state, physics, t_s, sightings).reshape(-1)
+    jacobian = np.empty((len(misses), STATE_SIZE))
+    for column in range(STATE_SIZE):
+        other = residuals(nudged(state, column), physics, t_s, sightings).reshape(-1)
+        for row in range(len(misses)):
+            jacobian[row, column] = (misses[row] - other[row]) / NUDGE
+    return misses, jacobian

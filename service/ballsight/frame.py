@@ -1,0 +1,42 @@
+"""What passes between the stages. Pixels are an eye's own, with (0, 0) the centre of its top-left pixel."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ballsight.calibration import Calibration
+
+LEFT, RIGHT = 0, 1
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One BGR picture; a stereo pair lies side by side. The source never writes to `image` again."""
+
+    image: np.ndarray
+    index: int
+    t_capture_ns: int
+    t_arrival_ns: int | None = None
+    calibration: Calibration | None = None  # None for one camera
+
+
+class Hint(NamedTuple):
+    """Where a track should be in one eye."""
+
+    eye: int
+    u_px: float
+    v_px: float
+    diameter_px: float
+    gate_px: float  # how far off the ball may be
+    step_px: float  # how far it moves in a frame
+
+
+class Detection(NamedTuple):
+    eye: int
+    u_px: float
+    v_px: float
+    diameter_px: float
+    confidence: float
+    source: str
+    sigma_px: float

@@ -1,0 +1,106 @@
+"""Notices that a fixed camera has been knocked, after which its pose, and so every position, is wrong."""
+
+import cv2
+import numba
+import numpy as np
+
+PATCH_PX = 12
+CORNERS, MIN_CORNERS = 48, 12  # for each eye
+MIN_LIKENESS = 0.75  # correlation with the patch as it was
+MIN_STILL_SHARE = 0.25
+MOVED_PX = 1.5
+FRAMES_TO_BELIEVE = 2  # one torn frame is no knock
+BLIND_S = 1.0
+RETRY_S = 1.0
+RENEW_S = 5.0
+
+
+class KnockWatch:
+    """Compares corners of the scene with how they first looked. A player hides a few; a knock shifts them all."""
+
+    def __init__(self) -> None:
+        self._corners = np.zeros((0, 3), np.int64)  # eye, u, v in the whole picture
+        self._doubts = 0
+        self._t_try_ns: int | None = None
+        self.moved = False
+
+    @property
+    def watching(self) -> bool:
+        return len(self._corners) > 0
+
+    def check(self, image: np.ndarray, t_ns: int) -> bool:
+        """Whether the camera is now away from where it started."""
+        if not self.watching:
+            return False
+        self._alike = _likeness(image, self._corners, self._patches) > MIN_LIKENESS
+        still = np.bincount(self._corners[:, 0], self._alike, 2) / self._counts
+        # One eye may be covered; a knock moves both. Coming back asks for more, so that the status does not flicker.
+        if still.max() >= (2 if self.moved else 1) * MIN_STILL_SHARE:
+            self._doubts, self._t_still_ns, self.moved = 0, t_ns, False
+        elif not self.moved:
+            self._doubts += 1
+            if self._doubts >= FRAMES_TO_BELIEVE:
+                self.moved = t_ns - self._t_still_ns > BLIND_S * 1e9 or self._is_shifted(image)
+        return self.moved
+
+    def _is_shifted(self, image: np.ndarray) -> bool:
+        """Tells a knock from a moment of glare or darkness, by finding the corners somewhere else."""
+        before = self._corners[:, 1:].astype(np.float32)
+        after, found, error = cv2.calcOpticalFlowPyrLK(self._green, _green(image), before, before.copy(), maxLevel=4)
+        good = (found.ravel() == 1) & (error.ravel() < 12)
+        return bool(good.sum() >= MIN_CORNERS and np.median(np.hypot(*(after - before)[good].T)) > MOVED_PX)
+
+    def settle(self, image: np.ndarray, t_ns: int) -> None:
+        if not self.watching:
+            if self._t_try_ns is None or t_ns - self._t_try_ns > RETRY_S * 1e9:
+                self._t_try_ns = t_ns
+                self._choose_corners(image, t_ns)
+        elif not self._doubts and t_ns - self._t_renewed_ns > RENEW_S * 1e9:
+            # Shadows creep and people leave. Corners that still match are kept as they were, or a slow sag would go unseen.
+            self._t_renewed_ns = t_ns
+            if self._alike.mean() > 2 * MIN_STILL_SHARE:
+                fresh = _cut(image, self._corners)
+                renew = ~self._alike & (fresh.std(axis=(1, 2)) > 6)
+                self._patches[renew], self._green = fresh[renew], _green(image)
+
+    def _choose_corners(self, image: np.ndarray, t_ns: int) -> None:
+        green, found = _green(image), []
+        half = cv2.resize(green, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        width_px, edge = half.shape[1] // 2, PATCH_PX // 2
+        for eye in range(2):
+            inside = half[edge:-edge, eye * width_px + edge : (eye + 1) * width_px - edge]
+            points = cv2.goodFeaturesToTrack(inside, CORNERS, 0.02, width_px / 24)
+            for u, v in () if points is None else points.reshape(-1, 2):
+                found.append((eye, 2 * (int(u) + eye * width_px + edge), 2 * (int(v) + edge)))
+        corners = np.array(found, np.int64).reshape(-1, 3)
+        patches = _cut(image, corners)
+        textured = patches.std(axis=(1, 2)) > 8  # or noise would pass for a corner
+        self._counts = np.bincount(corners[textured, 0], minlength=2)
+        if self._counts.min() >= MIN_CORNERS:
+            self._corners, self._patches, self._green = corners[textured], patches[textured], green
+            self._t_still_ns = self._t_renewed_ns = t_ns
+
+
+def _green(image: np.ndarray) -> np.ndarray:
+    return cv2.extractChannel(image, 1)
+
+
+def _cut(image: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    around = np.arange(PATCH_PX) - PATCH_PX // 2
+    return np.ascontiguousarray(image[corners[:, 2, None, None] + around[:, None], corners[:, 1, None, None] + around, 1])
+
+
+@numba.njit(cache=True, nogil=True)
+def _likeness(image: np.ndarray, corners: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    """Normalised correlation, which a change of exposure leaves alone."""
+    result, count = np.empty(len(corners)), PATCH_PX * PATCH_PX
+    for index in range(len(corners)):
+        left, top = corners[index, 1] - PATCH_PX // 2, corners[index, 2] - PATCH_PX // 2
+        sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0
+        for y in range(PATCH_PX):
+            for x in range(PATCH_PX):
+                a, b = float(image[top + y, left + x, 1]), float(patches[index, y, x])
+                sum_a, sum_b, sum_aa, sum_bb, sum_ab = sum_a + a, sum_b + b, sum_aa + a * a, sum_bb + b * b, sum_ab + a * b
+        spread = (count * sum_aa - sum_a**2) * (count * sum_bb - sum_b**2)
+        result[index] = (count * sum_ab - sum_a * sum_b) / (spread**0.5 + 1)
+    return result

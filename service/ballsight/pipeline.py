@@ -1,0 +1,108 @@
+"""The core: a frame in, a state out. It reads no clock, socket or file, so live runs and replays agree."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ballsight.calibration import Calibration
+from ballsight.detect.detector import Detector
+from ballsight.flight.model import DISPARITY_PX
+from ballsight.frame import Frame
+from ballsight.knock import KnockWatch
+from ballsight.rig import Rig
+from ballsight.settings import Settings
+from ballsight.track.ledger import Ledger
+from ballsight.track.pairing import missing_partners
+from ballsight.track.pixels import PixelTracker
+from ballsight.track.stereo import StereoTracker
+from ballsight_proto import BallState, Health
+
+FORGET_S = 1.0  # after a longer gap, earlier frames say nothing about motion
+
+
+@dataclass(frozen=True)
+class Run:
+    """What is the same in every message of a run."""
+
+    run_id: str
+    origin: str
+    clock_id: str
+    device: str
+    valid_for_ns: int
+
+
+class Pipeline:
+    """Call `step` for each frame, and `settle` once its state has been sent."""
+
+    def __init__(self, settings: Settings, run: Run, detector: Detector, calibration: Calibration | None) -> None:
+        self._settings, self._run, self._detector = settings, run, detector
+        self._ledger, self._seq = Ledger(), itertools.count()
+        self._last: Frame | None = None
+        self._unsettled = False
+        self._frames_dropped = 0
+        self.warnings: tuple[str, ...] = ()
+        self.mark: Callable[[str], None] = lambda stage: None  # called as each stage ends
+        self._mount(calibration)
+
+    def _mount(self, calibration: Calibration | None) -> None:
+        self._calibration, self._knock = calibration, KnockWatch()
+        self.rig = Rig.from_settings(calibration, self._settings.camera) if calibration else None
+        self._tracker = StereoTracker(self._ledger, self.rig, self._settings) if self.rig else PixelTracker(self._ledger)
+
+    def step(self, frame: Frame) -> BallState:
+        self.settle()
+        last, self._last, self._unsettled, t_ns = self._last, frame, True, frame.t_capture_ns
+        self._frames_dropped += frame.index - last.index - 1 if last else 0
+        if changed := frame.calibration is not self._calibration:
+            self._mount(frame.calibration)
+        if changed or not last or t_ns - last.t_capture_ns > FORGET_S * 1e9:
+            self._detector.restart(frame.image)
+        self._ledger.advance(t_ns)
+        hints = self._tracker.predict(t_ns)
+        if self._knock.check(frame.image, t_ns):
+            return self._message("camera_moved", frame, valid_for_ns=0)
+        self.mark("hints")
+
+        detections = self._detector.detect(frame.image, hints)
+        if self.rig:
+            detections += self._detector.look_again(missing_partners(self.rig, self._settings.ball.diameter_m, detections))
+        self.mark("detect")
+        self._tracker.update(t_ns, detections, self._detector.recover if self._settings.detector.ftoc else lambda _: None)
+        self.mark("track")
+        ball, others = self._tracker.report()
+        state = self._message("tracking" if ball else "searching", frame, self._run.valid_for_ns, ball=ball, others=others)
+        self.mark("predict")
+        return state
+
+    def settle(self) -> None:
+        if self._unsettled and self._last:
+            self._unsettled = False
+            self._detector.settle(self._tracker.measured())
+            if self.rig:
+                self._knock.settle(self._last.image, self._last.t_capture_ns)
+
+    def fault(self, status: str) -> BallState:
+        """The message for when there is no frame."""
+        return self._message(status, None, valid_for_ns=0)
+
+    def _message(self, status: str, frame: Frame | None, valid_for_ns: int, **balls: Any) -> BallState:
+        health: dict[str, Any] = {"device": self._run.device, "frames_dropped": self._frames_dropped}
+        if isinstance(self._tracker, StereoTracker):
+            health["disparity_offset_px"] = self._tracker.conditions.mean[DISPARITY_PX]
+            health["disparity_offset_sigma_px"] = math.sqrt(self._tracker.conditions.variance[DISPARITY_PX])
+        return BallState(
+            run_id=self._run.run_id,
+            seq=next(self._seq),
+            origin=self._run.origin,
+            clock_id=self._run.clock_id,
+            frame=frame.index if frame else None,
+            t_capture_ns=frame.t_capture_ns if frame else None,
+            t_arrival_ns=frame.t_arrival_ns if frame else None,
+            valid_for_ns=valid_for_ns,
+            status=status,
+            events=self._ledger.events if frame else (),
+            health=Health(**health, warnings=self.warnings),
+            **balls,
+        )

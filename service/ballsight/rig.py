@@ -1,0 +1,88 @@
+"""The stereo camera on the court: from pixels to points and back."""
+
+import math
+
+import numpy as np
+
+from ballsight.calibration import Calibration
+from ballsight.errors import InputError
+from ballsight.frame import LEFT, RIGHT, Detection
+from ballsight.lens import FX, pixel_from_ray, ray_from_pixel
+from ballsight.settings import CameraSettings
+
+
+def court_from_camera(yaw_deg: float, pitch_deg: float, roll_deg: float) -> np.ndarray:
+    yaw, pitch, roll = np.radians([yaw_deg, pitch_deg, roll_deg])
+    forward = np.array([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)])
+    right = np.array([np.sin(yaw), -np.cos(yaw), 0])
+    down = np.cross(forward, right)
+    return np.column_stack(
+        [np.cos(roll) * right + np.sin(roll) * down, np.cos(roll) * down - np.sin(roll) * right, forward]
+    )
+
+
+class Rig:
+    """A calibrated pair at a known pose."""
+
+    def __init__(
+        self, calibration: Calibration, position_m: np.ndarray, court_from_left: np.ndarray, row_time_us: float
+    ) -> None:
+        self.lenses = calibration.lenses
+        self.width_px, self.height_px = calibration.width_px, calibration.height_px
+        self.focal_px = float(self.lenses[LEFT][FX])
+        self._row_time_s = row_time_us / 1e6
+        left_from_right = calibration.right_from_left.T
+        baseline = -left_from_right @ calibration.translation_m
+        self.baseline_m = float(np.linalg.norm(baseline))
+        self.eye_from_court = np.stack([court_from_left.T, calibration.right_from_left @ court_from_left.T])
+        self.centres_m = np.stack([position_m, position_m + court_from_left @ baseline])
+
+        # Rectified axes: x along the baseline, so that both eyes see a point on the same row.
+        along = baseline / self.baseline_m
+        down = np.cross([0, 0, 1], along)
+        down /= np.linalg.norm(down)
+        rectified_from_left = np.stack([along, down, np.cross(along, down)])
+        self._rectified_from_eye = (rectified_from_left, rectified_from_left @ left_from_right)
+        self._court_from_rectified = court_from_left @ rectified_from_left.T
+        # Past the corners a distortion polynomial folds back into the picture.
+        corners = [(u, v) for u in (0.0, float(self.width_px)) for v in (0.0, float(self.height_px))]
+        self._widest = [1.05 * max(math.hypot(*ray_from_pixel(lens, *at)) for at in corners) for lens in self.lenses]
+
+    @classmethod
+    def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> "Rig":
+        if camera.position is None:
+            raise InputError(
+                "a stereo camera needs its pose: measure the left lens and set position, yaw_deg, pitch_deg and roll_deg "
+                "under [camera] in the --config file (docs/cameras.md)"
+            )
+        rotation = court_from_camera(camera.yaw_deg, camera.pitch_deg, camera.roll_deg)
+        row_time_us = calibration.row_time_us if camera.row_time_us is None else camera.row_time_us
+        return cls(calibration, np.array(camera.position), rotation, row_time_us)
+
+    def row_delay_s(self, v_px: float) -> float:
+        """When a row is exposed, after the middle one."""
+        return (v_px - (self.height_px - 1) / 2) * self._row_time_s
+
+    def project(self, eye: int, position_m: np.ndarray) -> tuple[float, float, float] | None:
+        """Pixel and depth of a point in the court, or None if it is out of this eye's sight."""
+        x, y, depth_m = (self.eye_from_court[eye] @ (position_m - self.centres_m[eye])).tolist()
+        if depth_m < 0.2 or math.hypot(x, y) > self._widest[eye] * depth_m:
+            return None
+        u_px, v_px = pixel_from_ray(self.lenses[eye], x / depth_m, y / depth_m)
+        return (u_px, v_px, depth_m) if -1 < u_px < self.width_px and -1 < v_px < self.height_px else None
+
+    def rectify(self, detection: Detection) -> tuple[float, float]:
+        """Rectified pixels from the optical axis. Left minus right is the disparity, and a row error."""
+        ray = ray_from_pixel(self.lenses[detection.eye], detection.u_px, detection.v_px)
+        x, y, z = (self._rectified_from_eye[detection.eye] @ (*ray, 1.0)).tolist()
+        return self.focal_px * x / z, self.focal_px * y / z
+
+    def point_at(self, left: Detection, disparity_px: float) -> np.ndarray:
+        """The point in the court that has this left pixel and this disparity."""
+        ray = np.array([*self.rectify(left), self.focal_px])
+        point: np.ndarray = self.centres_m[LEFT] + self._court_from_rectified @ ray * (self.baseline_m / disparity_px)
+        return point
+
+    def triangulate(self, left: Detection, right: Detection) -> np.ndarray:
+        assert (left.eye, right.eye) == (LEFT, RIGHT)
+        return self.point_at(left, self.rectify(left)[0] - self.rectify(right)[0])

@@ -1,0 +1,108 @@
+"""The settings file."""
+
+import difflib
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+
+from ballsight.errors import InputError
+from ballsight.files import read_text
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or ".") / path.expanduser()
+
+
+File = Annotated[Path, Field(strict=False), AfterValidator(_beside_settings)]
+Metres = Annotated[float, Field(ge=-100, le=100)]
+Degrees = Annotated[float, Field(ge=-360, le=360)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, strict=True)
+
+
+class CameraSettings(_Section):
+    calibration: File | None = None
+    position: Annotated[tuple[Metres, Metres, Annotated[Metres, Field(gt=0)]], Field(strict=False)] | None = None
+    yaw_deg: Degrees = 0.0
+    pitch_deg: Degrees = 0.0
+    roll_deg: Degrees = 0.0
+    row_time_us: float | None = Field(None, ge=0, le=200)
+    resolution: Literal["HD2K", "HD1200", "HD1080", "HD720", "SVGA", "VGA"] | None = None
+    fps: float | None = Field(None, ge=1, le=1000)
+    exposure_us: float = Field(2000.0, gt=0, le=66_000)
+    gain: float = Field(60.0, ge=0, le=100)
+    capture_delay_ms: float | None = Field(None, ge=0, le=1000)
+
+
+class InterceptSettings(_Section):
+    plane_x: Metres = 2.0
+    height: float | None = Field(None, ge=0.1, le=4)
+
+    @model_validator(mode="after")
+    def _one_of_two(self) -> "InterceptSettings":
+        if self.height is not None and "plane_x" in self.model_fields_set:
+            raise ValueError("give plane_x or height, not both")
+        return self
+
+
+class CourtSettings(_Section):
+    surface: Literal["hard", "clay", "grass"] = "hard"
+    doubles: bool = False
+    net: bool = True
+    wall_x: Metres | None = None
+
+
+class BallSettings(_Section):
+    mass_kg: float = Field(0.0577, ge=0.02, le=0.2)
+    diameter_m: float = Field(0.066, ge=0.03, le=0.12)
+    drag_coefficient: float = Field(0.55, ge=0.2, le=1.2)
+
+
+class AirSettings(_Section):
+    density_kg_m3: float = Field(1.21, ge=0.5, le=1.6)
+
+
+class DetectorSettings(_Section):
+    model: File | None = None
+    ftoc: bool = True
+
+
+class Settings(_Section):
+    camera: CameraSettings = CameraSettings()
+    intercept: InterceptSettings = InterceptSettings()
+    court: CourtSettings = CourtSettings()
+    ball: BallSettings = BallSettings()
+    air: AirSettings = AirSettings()
+    detector: DetectorSettings = DetectorSettings()
+
+
+def load_settings(path: Path | None) -> Settings:
+    if path is None:
+        return Settings()
+    try:
+        return Settings.model_validate(tomllib.loads(read_text(path, "settings file")), context=path.parent)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}; correct that line") from error
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error.errors()[0])}") from error
+
+
+def _explain(problem: Any) -> str:
+    keys = [str(key) for key in problem["loc"]]
+    name = ".".join(keys[:2])
+    if problem["type"] != "extra_forbidden":
+        reason = problem["msg"].removeprefix("Value error, ")
+        return f"{name} = {problem['input']!r} is refused: {reason[0].lower()}{reason[1:]}"
+    known = list(type(getattr(Settings(), keys[0]) if len(keys) > 1 else Settings()).model_fields)
+    close = difflib.get_close_matches(keys[-1].lower(), known, 1)
+    mend = f"did you mean {close[0]}?" if close else f"remove it, or use one of {', '.join(known)}"
+    return f"unknown setting {name!r}; {mend}"

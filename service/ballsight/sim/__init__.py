@@ -1,0 +1,1 @@
+"""A seeded stereo rally with known truth, rendered without any file."""

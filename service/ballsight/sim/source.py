@@ -1,0 +1,108 @@
+"""Films a rally with a ZED 2-like camera: lens distortion, rolling shutter, motion blur and noise."""
+
+import itertools
+import math
+
+import cv2
+import numpy as np
+
+from ballsight.calibration import Calibration
+from ballsight.camera.calibration_files import ZED_MODES
+from ballsight.camera.source import Source
+from ballsight.frame import LEFT, RIGHT, Frame
+from ballsight.lens import make_lens
+from ballsight.paint import paint_ball
+from ballsight.rig import Rig
+from ballsight.settings import CameraSettings
+from ballsight.sim.physics import RADIUS_M, Trajectory
+from ballsight.sim.rally import Rally
+from ballsight.sim.scenery import render_court
+
+POSE = {"position": (-0.5, 0.2, 1.4), "yaw_deg": 0.0, "pitch_deg": 0.0, "roll_deg": 0.0}
+EXPOSURE_S = 0.002
+NOISE_LEVELS = 1.5
+GAMMA = 2.2
+_GRAIN_ROWS = 61
+_BALL = np.array([[[0.07, 0.78, 0.66, 1]]], np.float32)
+
+
+def sim_calibration(resolution: str = "HD720") -> Calibration:
+    width_px, height_px, _ = ZED_MODES[resolution]
+    focal_px, centre = 530 * width_px / 1280, np.array([width_px, height_px]) / 2
+    left = make_lens(focal_px, focal_px, *(centre + (3, -6)), (-0.04, 0.01, 2e-4, 1e-4, -0.004))
+    right = make_lens(focal_px - 0.6, focal_px - 0.6, *(centre + (-2, 2)), (-0.043, 0.012, 1e-4, -2e-4, -0.005))
+    rotation = cv2.Rodrigues(np.array([0.002, -0.004, 0.0005]))[0]
+    return Calibration(width_px, height_px, (left, right), rotation, np.array([-0.12, 2e-4, -3e-4]), 15.7)
+
+
+class SimSource(Source):
+    """`camera` may change the resolution, the rate and the pose. `endless` repeats the rally."""
+
+    origin = "sim"
+
+    def __init__(
+        self,
+        rally: Rally,
+        camera: CameraSettings | None = None,
+        *,
+        endless: bool = False,
+        calibration: Calibration | None = None,
+    ) -> None:
+        given = camera.model_dump(exclude_unset=True, exclude_none=True) if camera else {}
+        self.rally, self.camera = rally, CameraSettings.model_validate(POSE | given)
+        self.calibration = calibration or sim_calibration(self.camera.resolution or "HD720")
+        self.rig = Rig.from_settings(self.calibration, self.camera)
+        self._set_size(2 * self.rig.width_px, self.rig.height_px)
+        self.fps = self.camera.fps or 60.0
+        self.rally_frames = math.ceil(rally.duration_s * self.fps)
+        self.frame_count = None if endless else self.rally_frames
+        self._indices = itertools.islice(itertools.count(), self.frame_count)
+
+        self._empty = np.hstack([render_court(self.rig, eye) for eye in (LEFT, RIGHT)])
+        for eye, position_m in itertools.product((LEFT, RIGHT), rally.resting_m):
+            self._paint(self._empty, eye, Trajectory(-1, np.tile(position_m, (1000, 1))), 0.0)
+        # Each frame adds another stretch of the same grain, which is far quicker than drawing more.
+        shape = (self.height_px + _GRAIN_ROWS, self.width_px, 3)
+        grain = np.random.default_rng(rally.seed).standard_normal(shape, np.float32)
+        self._grain = np.clip(grain * NOISE_LEVELS + 6.5, 0, 12).astype(np.uint8)
+        self._empty = cv2.subtract(self._empty, np.full_like(self._empty, 6))
+
+    def read(self) -> Frame | None:
+        index = next(self._indices, None)
+        if index is None:
+            return None
+        return Frame(self.render(index), index, round(index * 1e9 / self.fps), None, self.calibration)
+
+    def render(self, index: int) -> np.ndarray:
+        t_s, first = index % self.rally_frames / self.fps, index * 23 % _GRAIN_ROWS
+        image = cv2.add(self._empty, self._grain[first : first + self.height_px])
+        for eye in (LEFT, RIGHT):
+            hidden = any(start_s <= t_s < end_s and eye in eyes for start_s, end_s, eyes in self.rally.hidden_s)
+            for ball in self.rally.strays + (() if hidden else self.rally.shots):
+                self._paint(image, eye, ball, t_s)
+        return image
+
+    def _see(self, eye: int, ball: Trajectory, t_s: float) -> tuple[float, float, float] | None:
+        position_m = ball.at(t_s)
+        return None if position_m is None else self.rig.project(eye, position_m)
+
+    def _paint(self, image: np.ndarray, eye: int, ball: Trajectory, t_s: float) -> None:
+        place, row_s = self._see(eye, ball, t_s), t_s
+        for _ in range(2):  # the ball's row decides when it is seen, which decides its row
+            if not place:
+                return
+            row_s = t_s + self.rig.row_delay_s(place[1])
+            place = self._see(eye, ball, row_s)
+        if not place:
+            return
+        start, end = (self._see(eye, ball, row_s + side * EXPOSURE_S / 2) or place for side in (-1, 1))
+        u_px, v_px = place[0] - eye * self.rally.disparity_offset_px, place[1]
+        diameter_px, streak = 2 * RADIUS_M * self.rig.focal_px / place[2], (end[0] - start[0], end[1] - start[1])
+        reach_px = int(diameter_px + math.hypot(*streak)) // 2 + 5
+        left, top = max(0, int(u_px) - reach_px), max(0, int(v_px) - reach_px)
+        view = np.hsplit(image, 2)[eye][top : int(v_px) + reach_px, left : int(u_px) + reach_px]
+        light = ((view / 255) ** GAMMA).astype(np.float32)
+        painted = light.copy()
+        paint_ball(painted, _BALL, u_px - left, v_px - top, diameter_px, *streak)
+        light += cv2.GaussianBlur(painted - light, (5, 5), 0.6)
+        view[:] = np.clip(light, 0, 1) ** (1 / GAMMA) * 255 + 0.5

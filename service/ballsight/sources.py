@@ -1,0 +1,50 @@
+"""Turns a SOURCE argument into an open source."""
+
+import re
+from pathlib import Path
+
+from ballsight.camera.calibration_files import load_calibration
+from ballsight.camera.images import ImageSource
+from ballsight.camera.source import Source
+from ballsight.camera.uvc import UvcSource
+from ballsight.camera.zed import ZedSource
+from ballsight.errors import InputError
+from ballsight.settings import Settings
+
+KINDS = "zed, zed:SERIAL, an SVO file, a camera such as /dev/video0, a video, a folder of images, or sim"
+
+
+def open_source(name: str, settings: Settings, *, endless: bool = False) -> tuple[Source, Settings]:
+    """The source, and the settings to use with it: `sim` brings its own camera."""
+    if match := re.fullmatch(r"sim(?::(\d+))?", name):
+        from ballsight.sim.rally import drives
+        from ballsight.sim.source import SimSource
+
+        sim = SimSource(drives(int(match[1] or 0)), settings.camera, endless=endless)
+        return sim, settings.model_copy(update={"camera": sim.camera})
+    camera, path = settings.camera, Path(name)
+    if match := re.fullmatch(r"zed(?::(\d{1,9}))?", name):
+        return ZedSource(camera, serial=int(match[1]) if match[1] else None), settings
+
+    source: Source
+    if name.isdecimal() and not path.exists():
+        path = Path(f"/dev/video{name}")
+    if not name or not path.exists():
+        raise InputError(f"the source {str(path) if name else name!r} does not exist: give {KINDS}")
+    if path.suffix.lower() in (".svo", ".svo2"):
+        return ZedSource(camera, recording=path), settings
+    if path.is_char_device():
+        source = UvcSource(str(path), camera)
+    elif path.is_dir():
+        source = ImageSource(path, camera.fps)
+    else:
+        from ballsight.camera.video import VideoSource  # FFmpeg is slow to load, and a camera needs none of it
+
+        source = VideoSource(path)
+    if camera.calibration:
+        try:
+            source.calibration = load_calibration(camera.calibration, source.width_px, source.height_px)
+        except InputError:
+            source.close()
+            raise
+    return source, settings

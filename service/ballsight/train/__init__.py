@@ -1,0 +1,1 @@
+"""Trains YOLOBR on drawn balls and exports it to ONNX. Needs the `train` extra."""

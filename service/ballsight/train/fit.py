@@ -1,0 +1,103 @@
+"""The training loop. Workers draw patches into a pool, since drawing is slower than learning."""
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+from tqdm import tqdm
+
+from ballsight.train.backdrops import PATCH_PX
+from ballsight.train.corpus import Corpus
+from ballsight.train.loss import detection_loss
+from ballsight.train.network import Yolobr
+from ballsight.train.patches import BATCH, MAX_BALLS, draw_batch
+
+CROPS_PX = (96, 64, 96, 48)  # the service runs on small windows and on whole frames
+CHECKPOINT_EVERY = 2000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int
+    steps: int
+    batch: int
+    pool: int  # patches kept for reuse, 110 kB each
+    learning_rate: float = 4e-3
+
+
+class _Drawings(Dataset[tuple[np.ndarray, np.ndarray]]):
+    def __init__(self, corpus: Corpus, seed: int) -> None:
+        self.corpus, self.seed = corpus, seed
+
+    def __getitem__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        return draw_batch(self.corpus, (self.seed, step))
+
+
+def fit(corpus: Corpus, recipe: Recipe, checkpoint: Path) -> Yolobr:
+    """Train on the GPU if there is one, resuming from `checkpoint` if it exists."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    on_gpu = device.type == "cuda"
+    torch.manual_seed(recipe.seed)
+    torch.backends.cudnn.benchmark = True
+    cv2.setNumThreads(0)  # OpenCV's threads do not survive the workers' fork
+    network = Yolobr().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=on_gpu)
+    first = 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location=device)
+        network.load_state_dict(saved["network"])
+        optimiser.load_state_dict(saved["optimiser"])
+        first = saved["step"]
+
+    slots = recipe.pool // BATCH
+    pool = torch.empty((slots, BATCH, 4, PATCH_PX, PATCH_PX, 3), dtype=torch.uint8, device=device)
+    labels = torch.empty((slots, BATCH, MAX_BALLS, 5), device=device)
+    steps, workers = range(first, recipe.steps), max(1, (os.cpu_count() or 1) - 2)
+    drawings = DataLoader(_Drawings(corpus, recipe.seed), None, sampler=steps, num_workers=workers, pin_memory=on_gpu)
+    progress = tqdm(drawings, "training", recipe.steps, initial=first, mininterval=10)
+    for step, (patches, balls) in zip(steps, progress, strict=True):
+        drawn = step - first
+        pool[drawn % slots].copy_(patches, non_blocking=True)
+        labels[drawn % slots].copy_(balls, non_blocking=True)
+        chosen = torch.randint(min(drawn + 1, slots) * BATCH, (recipe.batch,), device=device)
+        images, balls = _augment(pool.flatten(0, 1)[chosen], labels.flatten(0, 1)[chosen], step)
+        with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
+            cells = network(images)
+        losses = detection_loss(cells, balls)
+        optimiser.zero_grad()
+        losses.sum().backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        cosine = (1 + math.cos(math.pi * step / recipe.steps)) / 2
+        optimiser.param_groups[0]["lr"] = recipe.learning_rate * min((step + 1) / 200, cosine)
+        optimiser.step()
+        if step % 200 == 0:
+            progress.set_postfix_str("presence, offset, size " + ", ".join(f"{x:.3f}" for x in losses.tolist()), False)
+        if (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == recipe.steps:
+            partial = checkpoint.with_suffix(".part")
+            torch.save({"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step + 1}, partial)
+            partial.replace(checkpoint)
+    trained: Yolobr = network.cpu().eval()
+    return trained
+
+
+def _augment(patches: Tensor, balls: Tensor, step: int) -> tuple[Tensor, Tensor]:
+    """Crop, mirror and transpose a batch, and lay it out as the network's twelve channels."""
+    rng = np.random.default_rng(step)
+    side = CROPS_PX[step % len(CROPS_PX)]
+    for axis in (0, 1):
+        start = int(rng.integers(PATCH_PX - side + 1))
+        patches = patches.narrow(3 - axis, start, side)
+        balls[..., axis] -= start
+        if rng.random() < 0.5:
+            patches = patches.flip(3 - axis)
+            balls[..., axis] = side - 1 - balls[..., axis]
+    if rng.random() < 0.5:
+        patches = patches.transpose(2, 3)
+        balls[..., :2] = balls[..., :2].flip(-1)
+    return patches.permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2), balls

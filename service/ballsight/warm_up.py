@@ -1,0 +1,38 @@
+"""Runs every compiled routine once, so that no frame waits for one to load."""
+
+import numpy as np
+
+from ballsight.calibration import Calibration
+from ballsight.detect.centring import centre
+from ballsight.detect.ftoc import find_by_outline
+from ballsight.detect.history import History
+from ballsight.frame import LEFT, RIGHT, Detection, Hint
+from ballsight.knock import KnockWatch
+from ballsight.lens import make_lens
+from ballsight.rig import Rig, court_from_camera
+from ballsight.settings import Settings
+from ballsight.track.ledger import Ledger
+from ballsight.track.stereo import StereoTracker
+
+
+def warm_up(settings: Settings, *, stereo: bool) -> None:
+    image = np.random.default_rng(0).integers(0, 2, (96, 256, 3), np.uint8) * np.uint8(255)
+    history = History(image, 2)
+    history.learn_background([])
+    find_by_outline(history, Hint(LEFT, 40.0, 40.0, 8.0, 8.0, 1.0))
+    if not stereo:
+        return
+    watch = KnockWatch()
+    watch.settle(image, 0)
+    watch.check(image, 0)
+
+    lens = make_lens(100, 100, 64, 48)
+    calibration = Calibration(128, 96, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]))
+    tracker = StereoTracker(Ledger(), Rig(calibration, np.array([0, 0, 1.5]), court_from_camera(0, 0, 0), 0), settings)
+    for frame in range(5):
+        t_ns, u_px = frame * 16_000_000, 60.0 + frame
+        pair = [Detection(eye, u_px - 4 * eye, 40.0, 2.2, 0.9, "yolobr", 0.2) for eye in (LEFT, RIGHT)]
+        centre(history, pair[LEFT])
+        tracker.predict(t_ns)
+        tracker.update(t_ns, pair, lambda _: None)
+        tracker.report()
