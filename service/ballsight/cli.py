@@ -1,0 +1,99 @@
+"""The command line. It imports nothing heavy until a command is chosen."""
+
+import argparse
+import importlib
+import logging
+import math
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from ballsight.errors import InputError
+
+DEFAULT_ENDPOINT = "tcp://127.0.0.1:5555"
+_SOURCE = "zed, zed:SERIAL, an SVO file, a UVC camera (/dev/video0), a video, a folder of images, or sim[:SEED]"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+def _positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError
+    return float(text)
+
+
+_positive.__name__ = "positive number"  # argparse puts this in its message
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="ballsight", description="Tracks a tennis ball and predicts where it lands.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    run, listen, track, demo, bench = (
+        commands.add_parser(name, help=job, description=job)
+        for name, job in (
+            ("run", "run the service: publish the newest frame's ball state"),
+            ("listen", "subscribe and print"),
+            ("track", "process every frame of a recording, one JSON message a line"),
+            ("demo", "play a simulated rally through the pipeline and a socket, against its truth"),
+            ("bench", "measure the running service's latency, as a subscriber sees it"),
+        )
+    )
+    run.add_argument("source", nargs="?", default="zed", metavar="SOURCE", help=f"{_SOURCE} (default: zed)")
+    track.add_argument("source", metavar="SOURCE", help="an SVO file, a video, a folder of images, or sim[:SEED]")
+    bench.add_argument("source", nargs="?", default="sim", metavar="SOURCE", help=f"{_SOURCE} (default: sim)")
+    for command in (run, track, bench):
+        command.add_argument("--config", type=Path, metavar="FILE", help="settings, in TOML")
+    for command in (run, track, demo, bench):
+        command.add_argument("--device", choices=("auto", "cuda", "tensorrt", "cpu"), default="auto")
+        command.add_argument("--search", choices=("full", "windows"), help="default: full on a GPU, windows on a CPU")
+    for command in (run, listen):
+        command.add_argument("--endpoint", default=DEFAULT_ENDPOINT, help="default: %(default)s")
+    listen.add_argument("--json", action="store_true", help="print each message as a line of JSON")
+    track.add_argument("--out", type=Path, metavar="FILE.jsonl", help="default: standard output")
+    for command in (track, demo):
+        command.add_argument("--video", type=Path, metavar="FILE.mp4", help="also write an annotated video")
+    demo.add_argument("--seed", type=int, default=0, help="chooses the rally")
+    bench.add_argument("--duration", type=_positive, default=10.0, metavar="SECONDS", help="default: %(default)s")
+    bench.add_argument("--json", type=Path, metavar="FILE", help="also write the results")
+    return parser
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def set_up_process() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads only slow an 18x18 matrix
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    logging.basicConfig(format="ballsight: %(message)s")
+    logging.getLogger("ballsight").setLevel(logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    set_up_process()
+    command = None
+    try:
+        options = _parser().parse_args(arguments)
+        command = options.command
+        return int(importlib.import_module(f"ballsight.commands.{command}").main(options) or 0)
+    except InputError as error:
+        print("ballsight:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        if command in ("run", "listen", "demo"):
+            return 0
+        print("ballsight: stopped before the end; no output file was changed", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        print("ballsight:", error, file=sys.stderr)
+        return 1

@@ -1,0 +1,45 @@
+import sys
+from argparse import Namespace
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ballsight.camera.feeds import Reader, in_order
+from ballsight.camera.images import images_in
+from ballsight.camera.sources import open_source
+from ballsight.detect.model import half_precision_path, shipped_model
+from ballsight.errors import InputError
+from ballsight.files import refuse_overwriting, replacing
+from ballsight.settings import load_settings
+
+
+def main(options: Namespace) -> None:
+    settings = load_settings(options.config)
+    path, model = Path(options.source), settings.detector.model or shipped_model()
+    inputs = [path, options.config, settings.camera.calibration, model, half_precision_path(model)]
+    refuse_overwriting([options.out, options.video], inputs + (images_in(path) if path.is_dir() else []))
+    source, settings = open_source(options.source, settings)
+    with ExitStack() as stack:
+        reader = stack.enter_context(closing(Reader(source)))
+        if source.origin == "live":
+            raise InputError(f"{options.source} is a live camera, and track needs a recording: use ballsight run")
+        lines = sys.stdout
+        if options.out:
+            lines = stack.enter_context(stack.enter_context(replacing(options.out)).open("w", encoding="utf-8"))
+        video_path = stack.enter_context(replacing(options.video)) if options.video else None
+        from ballsight.assembly import assemble
+
+        pipeline, video = assemble(source, settings, options.device, options.search, real_time=False), None
+        if video_path:
+            from ballsight.view.video import AnnotatedVideo
+
+            video = stack.enter_context(closing(AnnotatedVideo(video_path, source, pipeline.rig)))
+        shows_lines = lines.isatty()
+        for frame in tqdm(in_order(reader), total=source.frame_count, unit=" frames", disable=shows_lines or None):
+            pipeline.warnings = source.warnings
+            state = pipeline.step(frame)
+            lines.write(state.model_dump_json() + "\n")
+            if video:
+                video.add(frame, state)
+        lines.flush()
