@@ -18,8 +18,9 @@ from ballsight.train.loss import detection_loss
 from ballsight.train.network import Yolobr
 from ballsight.train.patches import BATCH, MAX_BALLS, draw_batch
 
-CROPS_PX = (96, 64, 96, 48)  # the service runs on small windows and on whole frames
-CHECKPOINT_EVERY = 2000
+CROPS_PX = (96, 48, 64, 48)  # the service runs on small windows and on whole frames
+CHECKPOINT_EVERY = 1000
+FRESH_PRIORITY = 3.0
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Recipe:
     steps: int
     batch: int
     pool: int  # patches kept for reuse, 110 kB each
+    draw_every: int = 1  # steps for each new batch of patches
     learning_rate: float = 4e-3
 
 
@@ -58,18 +60,26 @@ def fit(corpus: Corpus, recipe: Recipe, checkpoint: Path) -> Yolobr:
     slots = recipe.pool // BATCH
     pool = torch.empty((slots, BATCH, 4, PATCH_PX, PATCH_PX, 3), dtype=torch.uint8, device=device)
     labels = torch.empty((slots, BATCH, MAX_BALLS, 5), device=device)
+    # Patches that raise false alarms are drawn again more often.
+    priority = torch.zeros((slots, BATCH), device=device)
     steps, workers = range(first, recipe.steps), max(1, (os.cpu_count() or 1) - 2)
-    drawings = DataLoader(_Drawings(corpus, recipe.seed), None, sampler=steps, num_workers=workers, pin_memory=on_gpu)
-    progress = tqdm(drawings, "training", recipe.steps, initial=first, mininterval=10)
-    for step, (patches, balls) in zip(steps, progress, strict=True):
-        drawn = step - first
-        pool[drawn % slots].copy_(patches, non_blocking=True)
-        labels[drawn % slots].copy_(balls, non_blocking=True)
-        chosen = torch.randint(min(drawn + 1, slots) * BATCH, (recipe.batch,), device=device)
+    loader = DataLoader(
+        _Drawings(corpus, recipe.seed), None, sampler=steps[:: recipe.draw_every], num_workers=workers, pin_memory=on_gpu
+    )
+    drawings = enumerate(loader)
+    for step in (progress := tqdm(steps, "training", recipe.steps, initial=first, mininterval=10)):
+        if (step - first) % recipe.draw_every == 0:
+            drawn, (patches, balls) = next(drawings)
+            pool[drawn % slots].copy_(patches, non_blocking=True)
+            labels[drawn % slots].copy_(balls, non_blocking=True)
+            priority[drawn % slots] = FRESH_PRIORITY
+        shares = priority.flatten().cumsum(0)
+        chosen = torch.searchsorted(shares, (1 - torch.rand(recipe.batch, device=device)) * shares[-1])
         images, balls = _augment(pool.flatten(0, 1)[chosen], labels.flatten(0, 1)[chosen], step)
         with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
             cells = network(images)
-        losses = detection_loss(cells, balls)
+        losses, false_alarms = detection_loss(cells, balls)
+        priority.view(-1)[chosen] = 1 + (2 * false_alarms).clamp(max=4)
         optimiser.zero_grad()
         losses.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)

@@ -14,7 +14,7 @@ from ballsight.train.sprites import ball_sprite, decoy_sprite, to_light
 
 GRID = (4, 8)  # patches are compressed together, as one picture
 BATCH = GRID[0] * GRID[1]
-MAX_BALLS = 2
+MAX_BALLS = 3
 MIN_CONTRAST = 14  # grey levels; a fainter ball is neither asked for nor punished
 _NOISE = np.random.default_rng(0).standard_normal((8 * PATCH_PX, 2 * PATCH_PX, 3), np.float32)
 
@@ -45,15 +45,15 @@ def _draw_patch(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, n
     if rng.random() < 0.3:
         draw_player(rng, patches, shifts_px)
     light = to_light(patches)
-    for _ in range(rng.poisson(0.7)):
-        diameter_px = log_uniform(rng, 2, 50)
+    for _ in range(rng.poisson(0.8)):
+        diameter_px = log_uniform(rng, 2, 12 if rng.random() < 0.3 else 50)
         _fly(rng, light, decoy_sprite(rng, corpus, diameter_px), diameter_px, shifts_px)
-    if rng.random() < 0.15:
+    for _ in range(rng.poisson(0.7 if shifts_px.any() else 0.15)):
         _rest(rng, light, corpus, shifts_px)
     balls = np.tile(np.array([-1e3, -1e3, 1, 0, 0], np.float32), (MAX_BALLS, 1))
     dimming = log_uniform(rng, 0.12, 1) if rng.random() < 0.25 else rng.uniform(0.8, 1.25)
-    for ball in balls[: rng.choice(3, p=(0.3, 0.55, 0.15))]:
-        diameter_px = log_uniform(rng, 1.5, 12) if rng.random() < 0.6 else log_uniform(rng, 4, 66)
+    for ball in balls[: rng.choice(4, p=(0.25, 0.35, 0.25, 0.15))]:
+        diameter_px = log_uniform(rng, 1.5, 10) if rng.random() < 0.62 else log_uniform(rng, 4, 66)
         bare = light[3].copy()
         ball[:4] = _fly(rng, light, ball_sprite(rng, corpus, diameter_px), diameter_px, shifts_px)
         if rng.random() < 0.12:  # a cord, a post or a racket in front
@@ -62,6 +62,11 @@ def _draw_patch(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, n
             light[3, :, hidden] = bare[:, hidden]
         change = cv2.absdiff(np.sqrt(np.minimum(light[3] * dimming, 1)), np.sqrt(np.minimum(bare * dimming, 1)))
         ball[4] = 255 * change.max() > MIN_CONTRAST * max(1, 4 / diameter_px)
+    smear_px = int(abs(shifts_px[2, 0]) * rng.random())
+    if smear_px > 1:  # a pan blurs the whole scene, resting balls too
+        light = np.stack([cv2.blur(image, (smear_px | 1, 1)) for image in light])
+        balls[:, 3] += smear_px
+        balls[:, 4] *= balls[:, 2] > smear_px / 2
     return _expose(rng, light, dimming), balls
 
 
@@ -69,10 +74,10 @@ def _fly(
     rng: np.random.Generator, light: np.ndarray, sprite: np.ndarray, diameter_px: float, shifts_px: np.ndarray
 ) -> tuple[float, float, float, float]:
     """Paint one flight into the three frames; return its newest u, v, diameter and streak length."""
-    step = heading(rng) * min(110, max(0.35, diameter_px * log_uniform(rng, 0.06, 12)))
+    step = heading(rng) * min(110, max(0.35, diameter_px * log_uniform(rng, *((0.06, 1) if rng.random() < 0.35 else (0.7, 14)))))
     speed_px = float(np.hypot(*step))
     earlier_step = step + rng.normal(0, 0.08 * speed_px, 2) if rng.random() < 0.9 else heading(rng) * speed_px
-    shutter = min(log_uniform(rng, 0.04, 1), 10 * diameter_px / speed_px, 70 / speed_px)
+    shutter = min(log_uniform(rng, 0.06, 1), 10 * diameter_px / speed_px, 70 / speed_px)
     growth = 1 + rng.normal(0, 0.03)
     now = rng.uniform(2, PATCH_PX - 2, 2)
     places = (now - step - earlier_step + shifts_px[1], now - step + shifts_px[2], now)
@@ -87,10 +92,10 @@ def _fly(
 
 def _rest(rng: np.random.Generator, light: np.ndarray, corpus: Corpus, shifts_px: np.ndarray) -> None:
     """Paint what only looks like a flying ball: one that lies still, one that has left, or a glint."""
-    diameter_px, place = log_uniform(rng, 2, 30), rng.uniform(0, PATCH_PX, 2)
+    diameter_px, place = log_uniform(rng, 2, 24), rng.uniform(0, PATCH_PX, 2)
     sprite = ball_sprite(rng, corpus, diameter_px)
     kind = rng.random()
-    opacities = np.ones(4) if kind < 0.6 else np.eye(4)[0] if kind < 0.8 else rng.uniform(0.5, 1, 4)
+    opacities = np.ones(4) if kind < 0.5 else np.array([0, 1, 1, 1]) if kind < 0.7 and shifts_px.any() else np.eye(4)[0] if kind < 0.85 else rng.uniform(0.5, 1, 4)
     for image, shift, opacity in zip(light, shifts_px, opacities, strict=True):
         sprite[..., 3] = opacity
         paint_ball(image, sprite, *(place + shift), diameter_px, 0.0, 0.0)

@@ -26,9 +26,9 @@ def ball_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float) ->
     if corpus.cutouts and diameter_px > 5 and rng.random() < 0.35:
         real = to_light(np.rot90(corpus.cutouts[rng.integers(len(corpus.cutouts))], int(rng.integers(4))))
         return _finish(real * log_uniform(rng, 0.5, 1.6), diameter_px)
-    saturation, value = rng.uniform(0.38, 0.92), rng.uniform(0.55, 1.15)
-    if diameter_px < 6 and rng.random() < 0.3:  # video keeps little colour for a small ball
-        saturation, value = rng.uniform(0.03, 0.07 * diameter_px + 0.1), rng.uniform(0.8, 1.1)
+    saturation, value = rng.uniform(0.33, 0.92), rng.uniform(0.55, 1.15) if rng.random() < 0.8 else rng.uniform(1.1, 1.6)
+    if diameter_px < 6 and rng.random() < 0.25:  # video keeps little colour for a small ball
+        saturation, value = rng.uniform(0.03, 0.07 * diameter_px + 0.1), rng.uniform(0.85, 1.3)
     light = _shaded(rng, to_light(hsv(np.clip(rng.normal(69, 8), 52, 92), saturation, value)))
     if diameter_px > 9:
         seam = np.abs(_NORMALS @ rng.normal(0, 0.6, 3) + 0.6 * _U * _V - rng.uniform(-0.3, 0.3)) < 0.04
@@ -42,9 +42,10 @@ def ball_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float) ->
 def decoy_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float) -> np.ndarray:
     """A shadow, a ball of another sport, a head, a bird, an insect or a leaf."""
     kind = rng.random()
-    if kind < 0.2:
+    if kind < 0.25:
         sprite = _finish(np.zeros((SPRITE_PX, SPRITE_PX, 3), np.float32), diameter_px)
         sprite[..., 3] = rng.uniform(0.2, 0.95)
+        sprite[: int(rng.uniform(0, 0.7) * len(sprite)), :, 3] = 0  # flattened by perspective
         return sprite
     if kind < 0.55 or diameter_px < 7:
         pale = diameter_px > 8 and rng.random() < 0.3
