@@ -8,16 +8,18 @@ from ballsight.flight import model
 from ballsight.settings import Settings
 
 SURFACES = {"hard": (0.80, 0.68), "clay": (0.86, 0.80), "grass": (0.68, 0.56)}  # restitution at 30 degrees, friction
+# A camera is either freshly calibrated or has drifted; neither is taken for the likelier.
+CALIBRATED_SIGMA_PX, DRIFTED_SIGMA_PX = 0.04, 0.35
 # Standard deviations: before any flight, between one flight and the next, and of the drift in a minute.
 _SPREADS = {
-    model.DRAG: (0.06, 0.04, 0.005),
+    model.DRAG: (0.1, 0.055, 0.005),
     model.WIND_X: (0.7, 0.7, 0.5),
     model.WIND_Y: (0.7, 0.7, 0.5),
     model.RESTITUTION: (0.05, 0.025, 0.003),
     model.FRICTION: (0.08, 0.05, 0.005),
-    model.SKID: (0.06, 0.04, 0.005),
-    model.SWERVE: (0.002, 0.02, 0.0),
-    model.DISPARITY_PX: (0.15, 0.02, 0.04),
+    model.SKID: (0.1, 0.045, 0.005),
+    model.SWERVE: (0.002, 0.025, 0.0),
+    model.DISPARITY_PX: (DRIFTED_SIGMA_PX, 0.012, 0.04),
     model.ROW_PX: (1.0, 0.05, 0.05),
 }
 LEARNT = slice(model.MOTION_SIZE, model.STATE_SIZE)
@@ -55,6 +57,21 @@ class Conditions:
         gain = self.variance[LEARNT] / (self.variance[LEARNT] + _SCATTER + 1 / information)
         self.mean[LEARNT] += gain * (seen - self.mean[LEARNT])
         self.variance[LEARNT] *= 1 - gain
+
+
+def weigh_calibration(state: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mix an estimate made for a drifted camera with the one for a calibrated camera, by the evidence for each.
+
+    Until the first bounce the offset is barely observable, and either assumption alone would cost the other camera dearly.
+    """
+    column, offset_px = covariance[model.DISPARITY_PX], float(state[model.DISPARITY_PX])
+    # Narrowing the prior is the same as measuring an offset of zero with this variance.
+    narrowing_px2 = 1 / (CALIBRATED_SIGMA_PX**-2 - DRIFTED_SIGMA_PX**-2)
+    spread_px2 = column[model.DISPARITY_PX] + narrowing_px2
+    odds = math.sqrt((DRIFTED_SIGMA_PX**2 + narrowing_px2) / spread_px2) * math.exp(-(offset_px**2) / (2 * spread_px2))
+    calibrated = odds / (1 + odds)
+    change = calibrated * ((1 - calibrated) * offset_px**2 / spread_px2 - 1) / spread_px2
+    return state - calibrated * offset_px / spread_px2 * column, covariance + change * column[:, None] * column
 
 
 def spin_prior(velocity_m_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

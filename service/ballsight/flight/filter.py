@@ -20,7 +20,7 @@ MAX_WINDOW_S = 1.0
 MAX_ITERATIONS = 8
 ROBUST_SIGMAS = 2.5  # a residual counts for less beyond this
 OUTLIER_SIGMAS = 6.0
-BUFFET_M2_S3 = 0.004  # gusts, and whatever else the model lacks, as white acceleration
+BUFFET_M2_S3 = 0.012  # gusts, and whatever else the model lacks, as white acceleration
 _BUFFETED = np.diag(np.isin(range(STATE_SIZE), range(model.VX, model.VZ + 1)).astype(float))
 
 
@@ -44,7 +44,7 @@ class Flight:
         self.t_s = self.t_start_s = t_s
         self.bounces = self.sightings = 0
         self.last_bounce: np.ndarray | None = None  # the knot that met the ground, on this flight's clock
-        self._misfit = 0.0
+        self._misfit, self._shared = 0.0, False
         self._window: _Window | None = _Window(t_s, 0, mean.copy(), np.diag(1 / variance), mean.copy())
         self.update(sighting)
 
@@ -78,6 +78,8 @@ class Flight:
         """Take in a sighting made at the predicted instant. False, and no change, if it is not this flight's."""
         accepted = self._refit(self._window, sighting) if self._window else self._filter(sighting)
         self.sightings += accepted
+        if accepted and self.last_bounce is not None and self.t_s - self.last_bounce[T_S] > AFTER_BOUNCE_S:
+            self.share_lessons()  # now, since the next shot may start before this ball is given up
         return accepted
 
     def _filter(self, sighting: np.ndarray) -> bool:
@@ -96,6 +98,8 @@ class Flight:
         if first:
             window.mean[SPIN], spread = spin_prior(fit[VELOCITY])
             window.information[SPIN, SPIN] = np.linalg.inv(spread)
+            # The speed prior steadies the first frames. Left on, it would pull a far ball nearer, where it is slower.
+            window.information[VELOCITY, VELOCITY] = np.diag(1 / self._prior[1][VELOCITY] / max(1, len(sightings) / 4) ** 2)
         fit, information, misses = self._gauss_newton(window, sightings)
         # What the newest sighting costs the whole fit is its squared Mahalanobis distance.
         if window.sightings:
@@ -137,9 +141,10 @@ class Flight:
                 break
         return fit, information, misses.reshape(-1, 4)
 
-    def finish(self) -> None:
-        """Pass on what this flight has shown, if it was long and flew as a ball does."""
-        if self.sightings >= 20 and self._misfit < 12 * self.sightings:
+    def share_lessons(self) -> None:
+        """Pass on what this flight has shown, once, if it was long and flew as a ball does."""
+        if not self._shared and self.sightings >= 20 and self._misfit < 12 * self.sightings:
+            self._shared = True
             self._conditions.learn(self._prior, self.state, self.covariance)
 
     def position_at(self, t_s: float) -> np.ndarray:

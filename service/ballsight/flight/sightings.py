@@ -27,7 +27,7 @@ ROW_SIZE = 18
 # Residuals: where the ball is in the picture, then how the eyes differ.
 ACROSS, DOWN, DISPARITY, ROW_ERROR = range(4)
 # Shading, shake and wobble move both eyes' centres alike, so they cost no depth.
-SHARED_SIGMA = (0.15, 0.02)  # px, and px for each px of diameter
+SHARED_SIGMA = (0.06, 0.012)  # px, and px for each px of diameter
 
 
 def make_sighting(rig: Rig, t_s: float, detections: Sequence[Detection]) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ballsight import court
-from ballsight.flight.conditions import Conditions
+from ballsight.flight.conditions import Conditions, weigh_calibration
 from ballsight.flight.filter import Flight
 from ballsight.flight.forecast import forecast
 from ballsight.flight.model import GRAVITY_M_S2, POSITION, SPIN, T_S, VELOCITY, VX, VZ, X, Y, Z
@@ -103,9 +103,9 @@ class StereoTrack(Track):
         return (0.5 + self.belief) * (4.0 if coming else 1.0) * (0.5 if missing else 1.0)
 
     def describe(self, in_play: bool) -> dict[str, Any]:
-        flight = self.flight
-        state, spread = flight.state.tolist(), flight.covariance[:6, :6]
-        keys = forecast(flight.state, flight.covariance, flight.physics, self.bounces, self.t_ns, self._tracker.settings)
+        mean, covariance = weigh_calibration(self.flight.state, self.flight.covariance)
+        state, spread = mean.tolist(), covariance[:6, :6]
+        keys = forecast(mean, covariance, self.flight.physics, self.bounces, self.t_ns, self._tracker.settings)
         if not self.bounces:
             self.call = {name: keys[name] for name in ("is_in", "in_probability") if name in keys}
         if not in_play:
@@ -169,7 +169,7 @@ class StereoTracker(Tracker[StereoTrack]):
         place_m = old.position_at(t_s)
         short = self.seconds(elder.t_measured_ns) - old.t_start_s < SHORT_FLIGHT_S
         heir.stumbles = elder.stumbles + 1 if short else 0
-        old.finish()
+        old.share_lessons()
         kind = self._name_turn(old, new, place_m)
         if kind == "hit":
             heir.shot_id = next(self._ledger.shot_ids)
@@ -193,6 +193,6 @@ class StereoTracker(Tracker[StereoTrack]):
         return "hit" if change @ np.linalg.solve(spread, change) > 4 else None
 
     def _end(self, track: StereoTrack) -> None:
-        track.flight.finish()
+        track.flight.share_lessons()
         t_s = self.seconds(track.t_measured_ns)
         self._record("lost", track, t_s, track.position_measured_m)
