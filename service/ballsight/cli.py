@@ -55,8 +55,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--endpoint", default=DEFAULT_ENDPOINT, help="default: %(default)s")
     listen.add_argument("--json", action="store_true", help="print each message as a line of JSON")
     track.add_argument("--out", type=Path, metavar="FILE.jsonl", help="default: standard output")
-    for command in (track, demo):
-        command.add_argument("--video", type=Path, metavar="FILE.mp4", help="also write an annotated video")
+    track.add_argument("--video", type=Path, metavar="FILE.mp4", help="also write an annotated video")
     demo.add_argument("--seed", type=int, default=0, help="chooses the rally")
     bench.add_argument("--duration", type=_positive, default=10.0, metavar="SECONDS", help="default: %(default)s")
     bench.add_argument("--json", type=Path, metavar="FILE", help="also write the results")

@@ -4,14 +4,22 @@ import re
 from pathlib import Path
 
 from ballsight.camera.calibration_files import load_calibration
-from ballsight.camera.images import ImageSource
+from ballsight.camera.images import ImageSource, images_in
 from ballsight.camera.source import Source
 from ballsight.camera.uvc import UvcSource
 from ballsight.camera.zed import ZedSource
+from ballsight.detect.model import half_precision_path, shipped_model
 from ballsight.errors import InputError
 from ballsight.settings import Settings
 
 KINDS = "zed, zed:SERIAL, an SVO file, a camera such as /dev/video0, a video, a folder of images, or sim"
+
+
+def files_read(name: str, settings: Settings) -> list[Path | None]:
+    """Every file that a run on this source reads, and so must not write."""
+    path, model = Path(name), settings.detector.model or shipped_model()
+    images = images_in(path) if path.is_dir() else []
+    return [path, *images, settings.camera.calibration, model, half_precision_path(model)]
 
 
 def open_source(name: str, settings: Settings, *, endless: bool = False) -> tuple[Source, Settings]:

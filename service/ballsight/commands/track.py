@@ -1,14 +1,11 @@
 import sys
 from argparse import Namespace
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 from tqdm import tqdm
 
 from ballsight.camera.feeds import Reader, in_order
-from ballsight.camera.images import images_in
-from ballsight.camera.sources import open_source
-from ballsight.detect.model import half_precision_path, shipped_model
+from ballsight.camera.sources import files_read, open_source
 from ballsight.errors import InputError
 from ballsight.files import refuse_overwriting, replacing
 from ballsight.settings import load_settings
@@ -16,9 +13,7 @@ from ballsight.settings import load_settings
 
 def main(options: Namespace) -> None:
     settings = load_settings(options.config)
-    path, model = Path(options.source), settings.detector.model or shipped_model()
-    inputs = [path, options.config, settings.camera.calibration, model, half_precision_path(model)]
-    refuse_overwriting([options.out, options.video], inputs + (images_in(path) if path.is_dir() else []))
+    refuse_overwriting([options.out, options.video], [options.config, *files_read(options.source, settings)])
     source, settings = open_source(options.source, settings)
     with ExitStack() as stack:
         reader = stack.enter_context(closing(Reader(source)))

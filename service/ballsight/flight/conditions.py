@@ -19,6 +19,7 @@ _SPREADS = {
     model.FRICTION: (0.08, 0.05, 0.005),
     model.SKID: (0.1, 0.045, 0.005),
     model.SWERVE: (0.002, 0.025, 0.0),
+    model.LIFT_DRAG: (0.35, 0.03, 0.0),
     model.DISPARITY_PX: (DRIFTED_SIGMA_PX, 0.012, 0.04),
     model.ROW_PX: (1.0, 0.05, 0.05),
 }
@@ -34,6 +35,7 @@ class Conditions:
         self.mean, self.variance = np.zeros(model.STATE_SIZE), np.zeros(model.STATE_SIZE)
         self.mean[model.DRAG] = settings.ball.drag_coefficient
         self.mean[[model.RESTITUTION, model.FRICTION]] = SURFACES[settings.court.surface]
+        self.mean[model.LIFT_DRAG] = 0.35  # wind tunnels put it near 0.8, and free flights at 0
         self.variance[LEARNT] = _FIRST
         self._t_s: float | None = None
 

@@ -14,9 +14,9 @@ from ballsight.flight.conditions import Conditions, spin_prior
 from ballsight.flight.model import BOUNCES, POSITION, SPIN, STATE_SIZE, T_S, VELOCITY, VZ, Z
 from ballsight.flight.sightings import linearise, residuals
 
-FIRST_WINDOW_S = 0.6
+FIRST_WINDOW_S = 0.8
 BEFORE_BOUNCE_S, AFTER_BOUNCE_S = 0.12, 0.2
-MAX_WINDOW_S = 1.0
+MAX_WINDOW_S = 1.3
 MAX_ITERATIONS = 8
 ROBUST_SIGMAS = 2.5  # a residual counts for less beyond this
 OUTLIER_SIGMAS = 6.0

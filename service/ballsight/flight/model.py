@@ -9,9 +9,9 @@ from ballsight.settings import Settings
 
 # The state. Motion first, then what is constant over a flight, then the camera's own errors.
 X, Y, Z, VX, VY, VZ, WX, WY, WZ = range(9)
-DRAG, WIND_X, WIND_Y, RESTITUTION, FRICTION, SKID, SWERVE, DISPARITY_PX, ROW_PX = range(9, 18)
+DRAG, WIND_X, WIND_Y, RESTITUTION, FRICTION, SKID, SWERVE, LIFT_DRAG, DISPARITY_PX, ROW_PX = range(9, 19)
 POSITION, VELOCITY, SPIN, WIND = slice(0, 3), slice(3, 6), slice(6, 9), slice(WIND_X, WIND_Y + 1)
-MOTION_SIZE, FLIGHT_SIZE, STATE_SIZE = 9, 16, 18
+MOTION_SIZE, FLIGHT_SIZE, STATE_SIZE = 9, 17, 19
 # A knot is the motion, then these.
 T_S, BOUNCES = 9, 10
 KNOT_SIZE = 11
@@ -43,8 +43,9 @@ def _acceleration(state: np.ndarray, physics: np.ndarray, velocity: Vector, spin
     speed = math.sqrt(vx * vx + vy * vy + vz * vz + 1e-12)
     lx, ly, lz = wy * vz - wz * vy, wz * vx - wx * vz, wx * vy - wy * vx
     ratio = physics[RADIUS_M] * math.sqrt(lx * lx + ly * ly + lz * lz) / (speed * speed)
-    lift = physics[AIR_PER_M] * physics[RADIUS_M] * physics[LIFT_SLOPE] / (1 + physics[LIFT_SATURATION] * ratio)
-    drag = physics[AIR_PER_M] * state[DRAG] * speed
+    slope = physics[LIFT_SLOPE] / (1 + physics[LIFT_SATURATION] * ratio)  # the lift coefficient is slope * ratio
+    lift = physics[AIR_PER_M] * physics[RADIUS_M] * slope
+    drag = physics[AIR_PER_M] * (state[DRAG] + state[LIFT_DRAG] * slope * ratio) * speed
     return lift * lx - drag * vx, lift * ly - drag * vy, lift * lz - drag * vz - GRAVITY_M_S2
 
 

@@ -1,0 +1,1 @@
+"""Measures the running service from outside, as a subscriber in another process."""

@@ -1,0 +1,73 @@
+import math
+import subprocess
+import sys
+from dataclasses import replace
+
+import av
+import cv2
+import numpy as np
+
+from ballsight.assembly import assemble
+from ballsight.settings import CameraSettings, Settings
+from ballsight.sim.physics import fly
+from ballsight.sim.rally import Rally
+from ballsight.sim.source import SimSource
+
+COMMAND = [sys.executable, "-m", "ballsight"]
+
+
+def ballsight(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+
+
+def toss(**changes):
+    """One short, near throw, filmed small: quick to render and to track."""
+    shot = fly(0.2, np.array([7.5, 0.8, 1.2]), np.array([-5.0, -1.0, 3.0]))
+    return SimSource(replace(Rally(0, (shot.until(1.3),)), **changes), CameraSettings(resolution="VGA"))
+
+
+def make_pipeline(source, device="cpu", search=None, **sections):
+    return assemble(source, Settings(camera=source.camera, **sections), device, search, real_time=False)
+
+
+def states_of(source, damage=lambda frame: frame, **options):
+    """Every state of a simulated source. `damage` may change a frame, or return None to drop it."""
+    pipeline = make_pipeline(source, **options)
+    return [pipeline.step(frame) for frame in map(damage, iter(source.read, None)) if frame]
+
+
+def ball_before(states, t_s):
+    return [state for state in states if state.t_capture_ns <= t_s * 1e9][-1].ball
+
+
+def landing_misses_m(states, shots, lead_s=0.3):
+    balls = [ball_before(states, shot.contacts[0][0] - lead_s) for shot in shots]
+    return [
+        math.dist(ball.landing.position, shot.contacts[0][1]) if ball and ball.landing else math.inf
+        for ball, shot in zip(balls, shots, strict=True)
+    ]
+
+
+def write_video(path, images, stamps_ms=None, fps=60):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", fps, {"crf": "14", "preset": "ultrafast"})
+        stream.height, stream.width = images[0].shape[:2]
+        if stamps_ms:
+            stream.codec_context.time_base = "1/1000"
+        for index, image in enumerate(images):
+            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "bgr24")
+            picture.pts = stamps_ms[index] if stamps_ms else index
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode())
+    return path
+
+
+def write_yaml(path, calibration, translation_scale=1.0):
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE)
+    for number, (fx, fy, cx, cy, *distortion) in enumerate(calibration.lenses, 1):
+        storage.write(f"M{number}", np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]))
+        storage.write(f"D{number}", np.array([distortion]))
+    storage.write("R", calibration.right_from_left)
+    storage.write("T", calibration.translation_m[:, None] * translation_scale)
+    storage.release()
+    return path
