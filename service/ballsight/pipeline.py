@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ballsight.calibration import Calibration
 from ballsight.detect.detector import Detector
 from ballsight.flight.model import DISPARITY_PX
@@ -53,28 +55,35 @@ class Pipeline:
 
     def step(self, frame: Frame) -> BallState:
         self.settle()
-        last, self._last, self._unsettled, t_ns = self._last, frame, True, frame.t_capture_ns
+        last, self._last, t_ns = self._last, frame, frame.t_capture_ns
         self._frames_dropped += frame.index - last.index - 1 if last else 0
         if changed := frame.calibration is not self._calibration:
             self._mount(frame.calibration)
         if changed or not last or t_ns - last.t_capture_ns > FORGET_S * 1e9:
             self._detector.restart(frame.image)
         self._ledger.advance(t_ns)
-        hints = self._tracker.predict(t_ns)
         if self._knock.check(frame.image, t_ns):
             return self._message("camera_moved", frame, valid_for_ns=0)
-        self.mark("hints")
+        scene_motion = self._detector.take(frame.image)
+        if scene_motion is not None:  # a repeated picture has the same answer
+            self._unsettled = True
+            self._follow(t_ns, scene_motion)
+        ball, others = self._tracker.report()
+        state = self._message("tracking" if ball else "searching", frame, self._run.valid_for_ns, ball=ball, others=others)
+        self.mark("predict")
+        return state
 
-        detections = self._detector.detect(frame.image, hints)
+    def _follow(self, t_ns: int, scene_motion: np.ndarray) -> None:
+        if isinstance(self._tracker, PixelTracker):
+            self._tracker.carry(scene_motion)
+        hints = self._tracker.predict(t_ns)
+        self.mark("hints")
+        detections = self._detector.detect(hints)
         if self.rig:
             detections += self._detector.look_again(missing_partners(self.rig, self._settings.ball.diameter_m, detections))
         self.mark("detect")
         self._tracker.update(t_ns, detections, self._detector.recover if self._settings.detector.ftoc else lambda _: None)
         self.mark("track")
-        ball, others = self._tracker.report()
-        state = self._message("tracking" if ball else "searching", frame, self._run.valid_for_ns, ball=ball, others=others)
-        self.mark("predict")
-        return state
 
     def settle(self) -> None:
         if self._unsettled and self._last:

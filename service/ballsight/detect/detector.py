@@ -1,16 +1,25 @@
 """The detection stage: YOLOBR searches, FTOC recovers, and centring sharpens what stereo needs."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
+import cv2
 import numpy as np
 
 from ballsight.detect.centring import centre
+from ballsight.detect.ego_motion import STILL, EgoMotion
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.full_search import FullSearch
 from ballsight.detect.history import History
 from ballsight.detect.window_search import WindowSearch
-from ballsight.frame import Detection, Hint
+from ballsight.frame import LEFT, Detection, Hint
+
+MAX_SHORT_SIDE_PX = 1300  # one camera's larger frames are searched reduced: their ball is large in proportion
+REPEAT_LEVELS = 20  # a repeated picture differs by less, even after compression
+MAX_REPEATS = 3
+Spot = TypeVar("Spot", Detection, Hint)
 
 
 class Detector:
@@ -22,38 +31,68 @@ class Detector:
         """Load the model for this size of picture, and run it."""
         blank = np.zeros((height_px, width_px, 3), np.uint8)
         self._shape = blank.shape
+        self._scale = math.ceil(min(width_px, height_px) / MAX_SHORT_SIDE_PX) if self._eyes == 1 else 1
         self._search = (
-            FullSearch(self._model, self._device, width_px, height_px)
+            FullSearch(self._model, self._device, width_px // self._scale, height_px // self._scale)
             if self._full
             else WindowSearch(self._model, self._device)
         )
         self.restart(blank)
         if not self._full:
-            self.detect(blank, [Hint(0, 8.0, 8.0, 4.0, 4.0, 0.0)])
+            self.detect([Hint(LEFT, 8.0, 8.0, 4.0, 4.0, 0.0)])
+
+    def _reduce(self, image: np.ndarray) -> np.ndarray:
+        if self._scale == 1:
+            return image
+        rows, columns = (side // self._scale for side in image.shape[:2])
+        return cv2.resize(image[: rows * self._scale, : columns * self._scale], (columns, rows), interpolation=cv2.INTER_AREA)
 
     def restart(self, image: np.ndarray) -> None:
         """Forget the past: this image is the first."""
         if image.shape != self._shape:
             self.prepare(image.shape[1], image.shape[0])
+        image = self._reduce(image)
         self._history = History(image, self._eyes)
+        self._ego = EgoMotion(image) if self._eyes == 1 else None
+        self._change, self._repeats = 0.0, 0
         self._search.restart(self._history)
 
-    def detect(self, image: np.ndarray, hints: Sequence[Hint]) -> list[Detection]:
-        self._history.push(image)
-        return self._sharpen(self._search.search(self._history, hints))
+    def take(self, image: np.ndarray) -> np.ndarray | None:
+        """Make this the image to search. Returns how the scene moved in it, or None if it repeats the last."""
+        image, motion = self._reduce(image), STILL
+        if self._ego:
+            change = cv2.norm(image, self._history.frame, cv2.NORM_INF)
+            if change < min(REPEAT_LEVELS, self._change / 3) and self._repeats < MAX_REPEATS:
+                self._repeats += 1
+                return None
+            self._change, self._repeats, motion = change, 0, self._ego.follow(image)
+        self._history.push(image, motion)
+        return motion if motion is STILL else motion * (1, 1, self._scale)
+
+    def detect(self, hints: Sequence[Hint]) -> list[Detection]:
+        return self._finish(self._search.search(self._history, [_scaled(hint, 1 / self._scale) for hint in hints]))
 
     def look_again(self, hints: Sequence[Hint]) -> list[Detection]:
-        """Search a few more places in the same image."""
-        return self._sharpen(self._search.look_again(self._history, hints))
+        """Search a few more places in the same stereo image."""
+        return self._finish(self._search.look_again(self._history, hints))
 
     def recover(self, hint: Hint) -> Detection | None:
-        found = find_by_outline(self._history, hint)
-        return found and self._sharpen([found])[0]
+        found = find_by_outline(self._history, _scaled(hint, 1 / self._scale))
+        return found and self._finish([found])[0]
 
     def settle(self, balls: Sequence[Detection]) -> None:
         """The work that can wait until the answer is out."""
-        self._history.learn_background(balls)
+        self._history.learn_background([_scaled(ball, 1 / self._scale) for ball in balls])
         self._search.settle(self._history)
+        if self._ego:
+            self._ego.settle()
 
-    def _sharpen(self, found: list[Detection]) -> list[Detection]:
-        return [centre(self._history, one) for one in found] if self._eyes == 2 else found
+    def _finish(self, found: list[Detection]) -> list[Detection]:
+        return [centre(self._history, one) if self._eyes == 2 else _scaled(one, self._scale) for one in found]
+
+
+def _scaled(spot: Spot, scale: float) -> Spot:
+    if scale == 1:
+        return spot
+    lengths = {name: getattr(spot, name) * scale for name in spot._fields if name.endswith("_px")}
+    return spot._replace(**lengths | {name: lengths[name] + (scale - 1) / 2 for name in ("u_px", "v_px")})

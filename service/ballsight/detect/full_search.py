@@ -52,6 +52,10 @@ class FullSearch:
     def search(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         self._newest = (self._newest + 1) % SLOTS
         self._upload(self._ring[self._newest], history.frame)
+        if history.shifted:
+            self._upload(self._background, history.background)
+            for age, image in ((1, history.previous), (2, history.older)):
+                self._upload(self._ring[self._newest - age], image)
         self._session.run_with_iobinding(*self._turns[self._newest])
         found = []
         for _, u_px, v_px, diameter_px, confidence in read_peaks(self._peaks.numpy()):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ballsight.detect.background import follow
+from ballsight.detect.ego_motion import STILL
 from ballsight.frame import Detection
 
 
@@ -15,14 +16,27 @@ class History:
         self.eyes, self.eye_width_px = eyes, image.shape[1] // eyes
         self.frame = self.previous = self.older = image
         self.background = image.copy()
+        self.shifted, self._owed_px = False, np.zeros(2)
 
     @property
     def images(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """In the model's order."""
         return self.background, self.older, self.previous, self.frame
 
-    def push(self, image: np.ndarray) -> None:
+    def push(self, image: np.ndarray, motion: np.ndarray) -> None:
+        """Take a new frame, and move the earlier images with the scene, which `motion` maps into it."""
         self.older, self.previous, self.frame = self.previous, self.frame, image
+        self.shifted = False
+        if motion is STILL:
+            return
+        # By whole pixels, since resampling is slow and blurs; what is left over is carried to the next frame.
+        middle_px = np.array(image.shape[1::-1]) / 2
+        self._owed_px += motion @ (*middle_px, 1) - middle_px
+        shift_px = self._owed_px.round()
+        self._owed_px -= shift_px
+        if shift_px.any():
+            self.shifted = True
+            self.background, self.older, self.previous = (_shift(old, image, *shift_px.astype(int)) for old in self.images[:3])
 
     def box(self, eye: int, u_px: float, v_px: float, reach_px: float) -> tuple[slice, slice]:
         """Rows and columns of the whole picture around a pixel, cut to its eye."""
@@ -38,3 +52,15 @@ class History:
         follow(self.background, self.frame)
         for box, pixels in zip(boxes, kept, strict=True):
             self.background[box] = pixels
+
+
+def _shift(old: np.ndarray, new: np.ndarray, right_px: int, down_px: int) -> np.ndarray:
+    """`old`, moved; what has just come into view is taken from `new`."""
+    rows, columns = old.shape[:2]
+    top, left = min(max(down_px, 0), rows), min(max(right_px, 0), columns)
+    bottom, right = max(min(rows + down_px, rows), top), max(min(columns + right_px, columns), left)
+    moved = np.empty_like(old)
+    moved[top:bottom, left:right] = old[top - down_px : bottom - down_px, left - right_px : right - right_px]
+    for strip in (np.s_[:top], np.s_[bottom:], np.s_[:, :left], np.s_[:, right:]):
+        moved[strip] = new[strip]
+    return moved

@@ -17,6 +17,7 @@ MAX_TRACKS = 12
 MAX_OTHERS = 6  # keeps a message under 16 kB
 MAX_FTOC_RUN = 6  # frames: without the detector's word, FTOC drifts onto any moving thing
 PROBATION_MISSES = 2
+DOUBTFUL_SHARE = 0.65
 Recover = Callable[[Hint], Detection | None]
 
 
@@ -108,9 +109,12 @@ class Tracker(ABC, Generic[AnyTrack]):
         return [hint for track in self._tracks for hint in track.hints]
 
     def update(self, t_ns: int, detections: Sequence[Detection], recover: Recover) -> None:
-        free = list(detections)
+        free, doubtful = list(detections), {}
         for track, seen in zip(self._tracks, self._associate(detections), strict=True):
-            if seen and self._measure(track, seen, recover):
+            # At a bounce the ball's shadow or reflection goes on where the ball was heading: an heir comes first.
+            if seen and track.id and max(one.confidence for one in seen) < DOUBTFUL_SHARE * track.belief:
+                doubtful[track], free = seen, [one for one in free if one not in seen]
+            elif seen and self._measure(track, seen, recover):
                 free = [one for one in free if one not in seen]
         self._tracks += self._start(t_ns, free, MAX_TRACKS - len(self._tracks))
         for elder in [track for track in self._tracks if track.id and not track.seen]:
@@ -122,7 +126,7 @@ class Tracker(ABC, Generic[AnyTrack]):
                 self._succeed(elder, heir)
                 self._tracks.remove(elder)
             else:
-                self._measure(elder, [], recover)
+                self._measure(elder, doubtful.get(elder, []), recover)
         for track in self._tracks:
             track.misses += not track.seen
             if not track.id and track.seen and track.is_convincing():

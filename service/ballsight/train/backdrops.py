@@ -28,6 +28,8 @@ def backdrop(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, np.n
     if rng.random() < 0.3:
         pan = heading(rng) * log_uniform(rng, 0.1, 14)
         shifts_px[:3] = np.outer([rng.uniform(2, 5), 2, 1], pan) + rng.normal(0, 0.2, (3, 2)) * np.hypot(*pan)
+        if rng.random() < 0.4:  # what is left once the service has aligned the frames
+            shifts_px[:3] = rng.normal(0, 0.5, (3, 2)) * ((3,), (1,), (1,))
     kind = rng.random()
     if kind < 0.45:
         images, centre = _video(rng, corpus)

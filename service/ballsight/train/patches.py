@@ -10,7 +10,7 @@ from ballsight.paint import paint_ball
 from ballsight.train.backdrops import PATCH_PX, backdrop, heading, log_uniform
 from ballsight.train.corpus import Corpus
 from ballsight.train.figures import draw_player
-from ballsight.train.sprites import ball_sprite, decoy_sprite, to_light
+from ballsight.train.sprites import ball_sprite, decoy_sprite, marked_sprite, to_light
 
 GRID = (4, 8)  # patches are compressed together, as one picture
 BATCH = GRID[0] * GRID[1]
@@ -48,6 +48,9 @@ def _draw_patch(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, n
     for _ in range(rng.poisson(0.8)):
         diameter_px = log_uniform(rng, 2, 12 if rng.random() < 0.3 else 50)
         _fly(rng, light, decoy_sprite(rng, corpus, diameter_px), diameter_px, shifts_px)
+    if rng.random() < 0.15:
+        diameter_px = log_uniform(rng, 10, 60)
+        _fly(rng, light, marked_sprite(rng, corpus, diameter_px), diameter_px, shifts_px)
     for _ in range(rng.poisson(0.7 if shifts_px.any() else 0.15)):
         _rest(rng, light, corpus, shifts_px)
     balls = np.tile(np.array([-1e3, -1e3, 1, 0, 0], np.float32), (MAX_BALLS, 1))
@@ -74,7 +77,7 @@ def _fly(
     rng: np.random.Generator, light: np.ndarray, sprite: np.ndarray, diameter_px: float, shifts_px: np.ndarray
 ) -> tuple[float, float, float, float]:
     """Paint one flight into the three frames; return its newest u, v, diameter and streak length."""
-    step = heading(rng) * min(110, max(0.35, diameter_px * log_uniform(rng, *((0.06, 1) if rng.random() < 0.35 else (0.7, 14)))))
+    step = heading(rng) * min(110, max(1.5 if shifts_px.any() else 0.35, diameter_px * log_uniform(rng, *((0.06, 1) if rng.random() < 0.35 else (0.7, 14)))))
     speed_px = float(np.hypot(*step))
     earlier_step = step + rng.normal(0, 0.08 * speed_px, 2) if rng.random() < 0.9 else heading(rng) * speed_px
     shutter = min(log_uniform(rng, 0.06, 1), 10 * diameter_px / speed_px, 70 / speed_px)
@@ -94,11 +97,11 @@ def _rest(rng: np.random.Generator, light: np.ndarray, corpus: Corpus, shifts_px
     """Paint what only looks like a flying ball: one that lies still, one that has left, or a glint."""
     diameter_px, place = log_uniform(rng, 2, 24), rng.uniform(0, PATCH_PX, 2)
     sprite = ball_sprite(rng, corpus, diameter_px)
-    kind = rng.random()
+    kind, parallax = rng.random(), rng.uniform(0.9, 1.1)
     opacities = np.ones(4) if kind < 0.5 else np.array([0, 1, 1, 1]) if kind < 0.7 and shifts_px.any() else np.eye(4)[0] if kind < 0.85 else rng.uniform(0.5, 1, 4)
     for image, shift, opacity in zip(light, shifts_px, opacities, strict=True):
         sprite[..., 3] = opacity
-        paint_ball(image, sprite, *(place + shift), diameter_px, 0.0, 0.0)
+        paint_ball(image, sprite, *(place + shift * parallax), diameter_px, 0.0, 0.0)
 
 
 def _expose(rng: np.random.Generator, light: np.ndarray, dimming: float) -> np.ndarray:

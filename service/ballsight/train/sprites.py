@@ -59,6 +59,20 @@ def decoy_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float) -
     return _finish(light, diameter_px, np.clip((ragged - 0.5) * 12, 0, 1))
 
 
+def marked_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float) -> np.ndarray:
+    """A larger thing that carries ball-coloured spots, as a shoe, a shirt or an insect may."""
+    side = int(rng.integers(8, 48))
+    light = to_light(cv2.resize(texture(rng, corpus, side), (SPRITE_PX, SPRITE_PX))) * log_uniform(rng, 0.1, 1.2)
+    if rng.random() < 0.5:
+        light *= to_light(hsv(rng.uniform(20, 60), rng.uniform(0.3, 0.8), 1))
+    oval = np.hypot(_U, _V * rng.uniform(1, 2.2)) < 0.9
+    for _ in range(rng.integers(1, 3)):
+        spot_u, spot_v = rng.uniform(-0.6, 0.6, 2) * (1, 0.6)
+        spot = np.hypot(_U - spot_u, (_V - spot_v) * rng.uniform(1, 1.6)) < rng.uniform(0.12, 0.3)
+        light[spot], oval[spot] = to_light(hsv(rng.uniform(40, 80), rng.uniform(0.3, 0.9), rng.uniform(0.6, 1))), True
+    return np.ascontiguousarray(np.rot90(_finish(light, diameter_px, oval), int(rng.integers(4))))
+
+
 def _shaded(rng: np.random.Generator, colour: np.ndarray) -> np.ndarray:
     lit = np.maximum(0, _NORMALS @ np.append(heading(rng) * rng.uniform(0, 1), rng.uniform(0.3, 1)))
     ambient = rng.uniform(0.3, 1)
