@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 
 from ballsight.assembly import assemble
+from ballsight.rig import Rig
 from ballsight.settings import CameraSettings, Settings
 from ballsight.sim.physics import fly
 from ballsight.sim.rally import Rally
-from ballsight.sim.source import SimSource
+from ballsight.sim.source import POSE, SimSource, sim_calibration
 
 COMMAND = [sys.executable, "-m", "ballsight"]
 
@@ -71,3 +72,7 @@ def write_yaml(path, calibration, translation_scale=1.0):
     storage.write("T", calibration.translation_m[:, None] * translation_scale)
     storage.release()
     return path
+
+
+def sim_rig():
+    return Rig.from_settings(sim_calibration(), CameraSettings(**POSE))

@@ -33,7 +33,7 @@ _positive.__name__ = "positive number"  # argparse puts this in its message
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="ballsight", description="Tracks a tennis ball and predicts where it lands.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    run, listen, track, demo, bench = (
+    run, listen, track, demo, bench, evaluate = (
         commands.add_parser(name, help=job, description=job)
         for name, job in (
             ("run", "run the service: publish the newest frame's ball state"),
@@ -41,14 +41,15 @@ def _parser() -> argparse.ArgumentParser:
             ("track", "process every frame of a recording, one JSON message a line"),
             ("demo", "play a simulated rally through the pipeline and a socket, against its truth"),
             ("bench", "measure the running service's latency, as a subscriber sees it"),
+            ("evaluate", "score the pipeline on labelled clips or scenes"),
         )
     )
     run.add_argument("source", nargs="?", default="zed", metavar="SOURCE", help=f"{_SOURCE} (default: zed)")
     track.add_argument("source", metavar="SOURCE", help="an SVO file, a video, a folder of images, or sim[:SEED]")
     bench.add_argument("source", nargs="?", default="sim", metavar="SOURCE", help=f"{_SOURCE} (default: sim)")
-    for command in (run, track, bench):
+    for command in (run, track, bench, evaluate):
         command.add_argument("--config", type=Path, metavar="FILE", help="settings, in TOML")
-    for command in (run, track, demo, bench):
+    for command in (run, track, demo, bench, evaluate):
         command.add_argument("--device", choices=("auto", "cuda", "tensorrt", "cpu"), default="auto")
         command.add_argument("--search", choices=("full", "windows"), help="default: full on a GPU, windows on a CPU")
     for command in (run, listen):
@@ -58,7 +59,11 @@ def _parser() -> argparse.ArgumentParser:
     track.add_argument("--video", type=Path, metavar="FILE.mp4", help="also write an annotated video")
     demo.add_argument("--seed", type=int, default=0, help="chooses the rally")
     bench.add_argument("--duration", type=_positive, default=10.0, metavar="SECONDS", help="default: %(default)s")
-    bench.add_argument("--json", type=Path, metavar="FILE", help="also write the results")
+    for command in (bench, evaluate):
+        command.add_argument("--json", type=Path, metavar="FILE", help="also write the results")
+    evaluate.add_argument("folders", nargs="+", metavar="FOLDER", help="video.* with labels.csv or shots.csv; or sim[:SEED]")
+    evaluate.add_argument("--model", type=Path, action="append", default=[], metavar="FILE.onnx", help="repeat to compare")
+    evaluate.add_argument("--plot", type=Path, metavar="FILE.png", help="for scenes, error against time to go")
     return parser
 
 

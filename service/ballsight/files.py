@@ -10,12 +10,12 @@ from ballsight.errors import InputError
 MAX_TEXT_BYTES = 1_000_000
 
 
-def read_text(path: Path, what: str) -> str:
+def read_text(path: Path, what: str, max_bytes: int = MAX_TEXT_BYTES) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_TEXT_BYTES + 1)
-        if len(content) > MAX_TEXT_BYTES:
-            raise InputError(f"the {what} {path} is larger than 1 MB, so it is not one: check the path")
+            content = file.read(max_bytes + 1)
+        if len(content) > max_bytes:
+            raise InputError(f"the {what} {path} is past the limit of {max_bytes // 10**6} MB: check the path")
         return content.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read the {what} {path} ({error.strerror}): check the path") from error

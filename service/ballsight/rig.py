@@ -1,6 +1,7 @@
 """The stereo camera on the court: from pixels to points and back."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,12 @@ from ballsight.errors import InputError
 from ballsight.frame import LEFT, RIGHT, Detection
 from ballsight.lens import FX, pixel_from_ray, ray_from_pixel
 from ballsight.settings import CameraSettings
+
+
+class Place(NamedTuple):
+    u_px: float
+    v_px: float
+    depth_m: float
 
 
 def court_from_camera(yaw_deg: float, pitch_deg: float, roll_deg: float) -> np.ndarray:
@@ -63,13 +70,13 @@ class Rig:
         """When a row is exposed, after the middle one."""
         return (v_px - (self.height_px - 1) / 2) * self._row_time_s
 
-    def project(self, eye: int, position_m: np.ndarray) -> tuple[float, float, float] | None:
+    def project(self, eye: int, position_m: np.ndarray) -> Place | None:
         """Pixel and depth of a point in the court, or None if it is out of this eye's sight."""
         x, y, depth_m = (self.eye_from_court[eye] @ (position_m - self.centres_m[eye])).tolist()
         if depth_m < 0.2 or math.hypot(x, y) > self._widest[eye] * depth_m:
             return None
         u_px, v_px = pixel_from_ray(self.lenses[eye], x / depth_m, y / depth_m)
-        return (u_px, v_px, depth_m) if -1 < u_px < self.width_px and -1 < v_px < self.height_px else None
+        return Place(u_px, v_px, depth_m) if -1 < u_px < self.width_px and -1 < v_px < self.height_px else None
 
     def rectify(self, detection: Detection) -> tuple[float, float]:
         """Rectified pixels from the optical axis. Left minus right is the disparity, and a row error."""

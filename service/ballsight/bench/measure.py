@@ -1,6 +1,5 @@
 """Starts the service, subscribes to it, and joins what each side timed."""
 
-import math
 import multiprocessing
 import time
 from argparse import Namespace
@@ -10,15 +9,15 @@ from typing import Any
 from ballsight.bench import subject
 from ballsight.bench.machine import describe_machine
 from ballsight.errors import InputError
+from ballsight.quantiles import quantile
 from ballsight_proto import Subscriber
 
 TOTAL, AGE = "pixels_to_subscriber", "capture_to_subscriber"
 
 
 def spread_ms(durations_ns: list[int]) -> dict[str, float]:
-    ordered = sorted(durations_ns)
     shares = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999, "max": 1.0}
-    return {name: round(ordered[math.ceil(share * len(ordered)) - 1] / 1e6, 3) for name, share in shares.items()}
+    return {name: round(quantile(durations_ns, share) / 1e6, 3) for name, share in shares.items()}
 
 
 def measure(options: Namespace) -> dict[str, Any]:

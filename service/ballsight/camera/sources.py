@@ -15,6 +15,10 @@ from ballsight.settings import Settings
 KINDS = "zed, zed:SERIAL, an SVO file, a camera such as /dev/video0, a video, a folder of images, or sim"
 
 
+def is_sim(name: str) -> bool:
+    return re.fullmatch(r"sim(:\d+)?", name) is not None
+
+
 def files_read(name: str, settings: Settings) -> list[Path | None]:
     """Every file that a run on this source reads, and so must not write."""
     path, model = Path(name), settings.detector.model or shipped_model()
@@ -24,11 +28,11 @@ def files_read(name: str, settings: Settings) -> list[Path | None]:
 
 def open_source(name: str, settings: Settings, *, endless: bool = False) -> tuple[Source, Settings]:
     """The source, and the settings to use with it: `sim` brings its own camera."""
-    if match := re.fullmatch(r"sim(?::(\d+))?", name):
+    if is_sim(name):
         from ballsight.sim.rally import drives
         from ballsight.sim.source import SimSource
 
-        sim = SimSource(drives(int(match[1] or 0)), settings.camera, endless=endless)
+        sim = SimSource(drives(int(name[4:] or 0)), settings.camera, endless=endless)
         return sim, settings.model_copy(update={"camera": sim.camera})
     camera, path = settings.camera, Path(name)
     if match := re.fullmatch(r"zed(?::(\d{1,9}))?", name):

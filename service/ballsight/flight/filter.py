@@ -4,6 +4,7 @@ An extended Kalman filter does the steady work. Where its one linearisation woul
 and around a bounce, the recent sightings are instead re-fitted together, from the filter's last estimate.
 """
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,10 +19,12 @@ FIRST_WINDOW_S = 0.8
 BEFORE_BOUNCE_S, AFTER_BOUNCE_S = 0.12, 0.2
 MAX_WINDOW_S = 1.3
 MAX_ITERATIONS = 8
+MAX_RANGE_M, MAX_SPEED_M_S = 200.0, 150.0
 ROBUST_SIGMAS = 2.5  # a residual counts for less beyond this
 OUTLIER_SIGMAS = 6.0
 BUFFET_M2_S3 = 0.012  # gusts, and whatever else the model lacks, as white acceleration
 _BUFFETED = np.diag(np.isin(range(STATE_SIZE), range(model.VX, model.VZ + 1)).astype(float))
+_FLOOR = 1e-10 * np.eye(STATE_SIZE)  # the ground would otherwise make a rolling ball's height exactly known
 
 
 @dataclass
@@ -68,7 +71,7 @@ class Flight:
         self, state: np.ndarray, covariance: np.ndarray, from_s: float, bounces: int, to_s: float, buffeted_s: float
     ) -> None:
         self._kalman.x, jacobian, knots = model.propagate(state, self.physics, to_s - from_s)
-        self._kalman.P = jacobian @ covariance @ jacobian.T + BUFFET_M2_S3 * buffeted_s * _BUFFETED
+        self._kalman.P = jacobian @ covariance @ jacobian.T + BUFFET_M2_S3 * buffeted_s * _BUFFETED + _FLOOR
         self.t_s, self.bounces = to_s, bounces + int(knots[-1, BOUNCES])
         if self.bounces > bounces:
             self.last_bounce = knots[np.argmax(knots[:, BOUNCES]) - 1].copy()
@@ -107,7 +110,7 @@ class Flight:
         else:
             before = np.zeros((0, 4))
         added = _cost(window, fit, misses[:-1]) + misses[-1, :2] @ misses[-1, :2] - _cost(window, window.fit, before)
-        if not added < OUTLIER_SIGMAS**2:
+        if self.sightings and not added < OUTLIER_SIGMAS**2:
             return False
         window.fit = fit
         window.sightings.append(sighting)
@@ -146,6 +149,12 @@ class Flight:
         if not self._shared and self.sightings >= 20 and self._misfit < 12 * self.sightings:
             self._shared = True
             self._conditions.learn(self._prior, self.state, self.covariance)
+
+    def is_sound(self) -> bool:
+        """False once clutter has dragged the estimate to where no ball can be."""
+        x_m, y_m, z_m, *velocity = self.state[[*range(6), model.WIND_X, model.WIND_Y]].tolist()
+        plausible = math.hypot(x_m, y_m, z_m) < MAX_RANGE_M and math.hypot(*velocity) < MAX_SPEED_M_S
+        return plausible and self.covariance.trace() < 1e8
 
     def position_at(self, t_s: float) -> np.ndarray:
         """Along a straight line, so for nearby instants only."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ballsight import court
 from ballsight.flight.filter import BUFFET_M2_S3
-from ballsight.flight.milestones import APEX, INTERCEPT, LANDING, MAX_BOUNCES, NET, WALL, milestones
+from ballsight.flight.milestones import APEX, HORIZON_S, INTERCEPT, LANDING, MAX_BOUNCES, NET, WALL, milestones
 from ballsight.flight.model import BOUNCES, FLIGHT_SIZE, POSITION, RADIUS_M, SPIN, T_S, VELOCITY, VX, VY, VZ, X, Y, Z
 from ballsight.settings import Settings
 
@@ -32,7 +32,7 @@ def forecast(
     net, wall = moments[NET], moments[WALL]
     if settings.court.net and net[T_S] >= 0 and abs(net[Y]) < court.POST_Y_M:
         keys["net_clearance_m"] = clearance_m = net[Z] - radius_m - court.net_height_m(net[Y])
-        if clearance_m < -SURE_SIGMAS * math.sqrt(spreads[NET, Z, Z]):
+        if clearance_m < -SURE_SIGMAS * math.sqrt(abs(spreads[NET, Z, Z])):
             end_s, obstacle = net[T_S], "into_net"
     if wall[T_S] < end_s:
         end_s, obstacle = wall[T_S], "into_wall"
@@ -43,7 +43,7 @@ def forecast(
     def uncertain(milestone: int, a: int, b: int) -> dict[str, Any]:
         spread = spreads[milestone].tolist()
         return instant(moments[milestone]) | {
-            "t_sigma_ns": round(math.sqrt(spread[T_S][T_S]) * 1e9),
+            "t_sigma_ns": round(min(math.sqrt(abs(spread[T_S][T_S])), HORIZON_S) * 1e9),
             "covariance": ((spread[a][a], spread[a][b]), (spread[a][b], spread[b][b])),
         }
 
@@ -84,6 +84,6 @@ def _chance_in(landing: list[float], spread: np.ndarray, radius_m: float, settin
     ends_m = (-radius_m, court.NET_X_M) if landing[VX] < 0 else (court.NET_X_M, court.LENGTH_M + radius_m)
     chance = 1.0
     for axis, (low_m, high_m) in ((X, ends_m), (Y, (-half_width_m - radius_m, half_width_m + radius_m))):
-        scale_m = math.sqrt(2 * spread[axis, axis]) + 1e-9
+        scale_m = math.sqrt(2 * abs(spread[axis, axis])) + 1e-9
         chance *= (math.erf((high_m - landing[axis]) / scale_m) - math.erf((low_m - landing[axis]) / scale_m)) / 2
     return chance

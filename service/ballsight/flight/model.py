@@ -20,7 +20,7 @@ RADIUS_M, AIR_PER_M, LIFT_SLOPE, LIFT_SATURATION, SPIN_DECAY_PER_M, RESTITUTION_
 
 GRAVITY_M_S2 = 9.81
 INERTIA = 0.55  # of m R^2
-STEP_S = 0.1  # RK4 and cubic interpolation are both good to 0.2 mm at this step, for a 50 m/s serve
+STEP_S = 0.1  # at this step a whole 50 m/s serve is right within 1 mm
 MAX_KNOTS = 56
 ROLLING_M_S = 0.6  # a smaller rebound would land again within one step
 NUDGE = 1e-6  # for forward differences
@@ -45,7 +45,7 @@ def _acceleration(state: np.ndarray, physics: np.ndarray, velocity: Vector, spin
     ratio = physics[RADIUS_M] * math.sqrt(lx * lx + ly * ly + lz * lz) / (speed * speed)
     slope = physics[LIFT_SLOPE] / (1 + physics[LIFT_SATURATION] * ratio)  # the lift coefficient is slope * ratio
     lift = physics[AIR_PER_M] * physics[RADIUS_M] * slope
-    drag = physics[AIR_PER_M] * (state[DRAG] + state[LIFT_DRAG] * slope * ratio) * speed
+    drag = physics[AIR_PER_M] * min(max(state[DRAG] + state[LIFT_DRAG] * slope * ratio, 0.0), 2.0) * speed
     return lift * lx - drag * vx, lift * ly - drag * vy, lift * lz - drag * vz - GRAVITY_M_S2
 
 

@@ -10,7 +10,7 @@ RADIUS_M = 0.033
 _AIR_PER_M = 0.0359
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trajectory:
     """Positions every tick from `t_start_s`, and each ground contact as an instant and a point."""
 

@@ -36,10 +36,16 @@ class Rally:
     resting_m: tuple[np.ndarray, ...] = ()
     hidden_s: tuple[tuple[float, float, tuple[int, ...]], ...] = ()  # from, until, and the eyes that lose the ball
     disparity_offset_px: float = 0.0
+    dropped_share: float = 0.0  # of frames
+    torn_s: tuple[float, ...] = ()  # the frames at these instants are shifted and off colour
 
     @property
     def duration_s(self) -> float:
-        return self.shots[-1].t_end_s + PAUSE_S
+        return max(ball.t_end_s for ball in self.shots or self.strays) + PAUSE_S
+
+    def visible(self, eye: int, t_s: float) -> tuple[Trajectory, ...]:
+        hidden = any(start_s <= t_s < end_s and eye in eyes for start_s, end_s, eyes in self.hidden_s)
+        return self.strays + (() if hidden else self.shots)
 
 
 def strike(rng: np.random.Generator, t_s: float, stroke: Stroke, y_m: float = 0.0) -> Trajectory:

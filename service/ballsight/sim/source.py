@@ -12,7 +12,7 @@ from ballsight.camera.source import Source
 from ballsight.frame import LEFT, RIGHT, Frame
 from ballsight.lens import make_lens
 from ballsight.paint import paint_ball
-from ballsight.rig import Rig
+from ballsight.rig import Place, Rig
 from ballsight.settings import CameraSettings
 from ballsight.sim.physics import RADIUS_M, Trajectory
 from ballsight.sim.rally import Rally
@@ -33,6 +33,16 @@ def sim_calibration(resolution: str = "HD720") -> Calibration:
     right = make_lens(focal_px - 0.6, focal_px - 0.6, *(centre + (-2, 2)), (-0.043, 0.012, 1e-4, -2e-4, -0.005))
     rotation = cv2.Rodrigues(np.array([0.002, -0.004, 0.0005]))[0]
     return Calibration(width_px, height_px, (left, right), rotation, np.array([-0.12, 2e-4, -3e-4]), 15.7)
+
+
+def sight(rig: Rig, eye: int, ball: Trajectory, t_s: float) -> Place | None:
+    """Where an eye has the ball in the frame for `t_s`. Its row decides when it is seen, which decides its row."""
+    place = None
+    for _ in range(3):
+        position_m = ball.at(t_s + (rig.row_delay_s(place.v_px) if place else 0))
+        if position_m is None or not (place := rig.project(eye, position_m)):
+            return None
+    return place
 
 
 class SimSource(Source):
@@ -56,7 +66,9 @@ class SimSource(Source):
         self.fps = self.camera.fps or 60.0
         self.rally_frames = math.ceil(rally.duration_s * self.fps)
         self.frame_count = None if endless else self.rally_frames
-        self._indices = itertools.islice(itertools.count(), self.frame_count)
+        luck = np.random.default_rng(rally.seed)
+        indices = itertools.islice(itertools.count(), self.frame_count)
+        self._indices = (index for index in indices if luck.random() >= rally.dropped_share)
 
         self._empty = np.hstack([render_court(self.rig, eye) for eye in (LEFT, RIGHT)])
         for eye, position_m in itertools.product((LEFT, RIGHT), rally.resting_m):
@@ -77,27 +89,19 @@ class SimSource(Source):
         t_s, first = index % self.rally_frames / self.fps, index * 23 % _GRAIN_ROWS
         image = cv2.add(self._empty, self._grain[first : first + self.height_px])
         for eye in (LEFT, RIGHT):
-            hidden = any(start_s <= t_s < end_s and eye in eyes for start_s, end_s, eyes in self.rally.hidden_s)
-            for ball in self.rally.strays + (() if hidden else self.rally.shots):
+            for ball in self.rally.visible(eye, t_s):
                 self._paint(image, eye, ball, t_s)
+        if any(0 <= t_s - torn_s < 1 / self.fps for torn_s in self.rally.torn_s):
+            return np.ascontiguousarray(np.roll(image, (9, 37), (0, 1))[..., [1, 2, 0]])
         return image
 
-    def _see(self, eye: int, ball: Trajectory, t_s: float) -> tuple[float, float, float] | None:
-        position_m = ball.at(t_s)
-        return None if position_m is None else self.rig.project(eye, position_m)
-
     def _paint(self, image: np.ndarray, eye: int, ball: Trajectory, t_s: float) -> None:
-        place, row_s = self._see(eye, ball, t_s), t_s
-        for _ in range(2):  # the ball's row decides when it is seen, which decides its row
-            if not place:
-                return
-            row_s = t_s + self.rig.row_delay_s(place[1])
-            place = self._see(eye, ball, row_s)
-        if not place:
+        if not (seen := sight(self.rig, eye, ball, t_s)):
             return
-        start, end = (self._see(eye, ball, row_s + side * EXPOSURE_S / 2) or place for side in (-1, 1))
-        u_px, v_px = place[0] - eye * self.rally.disparity_offset_px, place[1]
-        diameter_px, streak = 2 * RADIUS_M * self.rig.focal_px / place[2], (end[0] - start[0], end[1] - start[1])
+        start, end = (sight(self.rig, eye, ball, t_s + side * EXPOSURE_S / 2) or seen for side in (-1, 1))
+        u_px, v_px = seen.u_px - eye * self.rally.disparity_offset_px, seen.v_px
+        diameter_px = 2 * RADIUS_M * self.rig.focal_px / seen.depth_m
+        streak = (end.u_px - start.u_px, end.v_px - start.v_px)
         reach_px = int(diameter_px + math.hypot(*streak)) // 2 + 5
         left, top = max(0, int(u_px) - reach_px), max(0, int(v_px) - reach_px)
         view = np.hsplit(image, 2)[eye][top : int(v_px) + reach_px, left : int(u_px) + reach_px]

@@ -50,5 +50,5 @@ def missing_partners(rig: Rig, ball_diameter_m: float, detections: Sequence[Dete
             continue
         disparity_px = left.diameter_px * rig.baseline_m / ball_diameter_m
         if place := rig.project(RIGHT, rig.point_at(left, disparity_px)):
-            hints.append(Hint(RIGHT, place[0], place[1], left.diameter_px, disparity_px / 2, 0.0))
+            hints.append(Hint(RIGHT, place.u_px, place.v_px, left.diameter_px, disparity_px / 2, 0.0))
     return hints

@@ -94,7 +94,7 @@ class StereoTrack(Track):
     def claim(self) -> float:
         state, flight = self.flight.state.tolist(), self.flight
         hop_m = state[Z] + state[VZ] ** 2 / (2 * GRAVITY_M_S2)
-        unproven = self.stumbles >= 2 and flight.t_s - flight.t_start_s < SHORT_FLIGHT_S
+        unproven = self.stumbles >= 2 and self._tracker.seconds(self.t_measured_ns) - flight.t_start_s < SHORT_FLIGHT_S
         if hop_m < MIN_HOP_M or abs(state[Y]) > OUR_HALF_WIDTH_M or unproven:
             return 0.0
         plane_x_m = self._tracker.settings.intercept.plane_x
@@ -129,6 +129,7 @@ class StereoTracker(Tracker[StereoTrack]):
 
     def update(self, t_ns: int, detections: Sequence[Detection], recover: Recover) -> None:
         super().update(t_ns, detections, recover)
+        self._drop(lambda track: not track.flight.is_sound())
         for track in self._tracks:
             contact = track.flight.last_bounce
             # Only a sighting well after the bounce shows that it happened, and when.

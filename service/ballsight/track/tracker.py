@@ -4,6 +4,7 @@ A hit is not modelled. The old track rejects the ball's new places, a new track 
 when the two are found to meet, the heir takes over the elder's id.
 """
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -100,9 +101,7 @@ class Tracker(ABC, Generic[AnyTrack]):
         """Where to look, the likeliest tracks first."""
         for track in self._tracks:
             track.t_ns, track.seen = t_ns, ()
-            if track.is_over() and track.id:
-                self._end(track)
-        self._tracks = [track for track in self._tracks if not track.is_over()]
+        self._drop(lambda track: track.is_over())
         self._tracks.sort(key=lambda track: (not track.id, track.id != self._in_play, -track.belief))
         for track in self._tracks:
             track.hints = track.predict(t_ns)
@@ -110,11 +109,15 @@ class Tracker(ABC, Generic[AnyTrack]):
 
     def update(self, t_ns: int, detections: Sequence[Detection], recover: Recover) -> None:
         free, doubtful = list(detections), {}
-        for track, seen in zip(self._tracks, self._associate(detections), strict=True):
-            # At a bounce the ball's shadow or reflection goes on where the ball was heading: an heir comes first.
-            if seen and track.id and max(one.confidence for one in seen) < DOUBTFUL_SHARE * track.belief:
-                doubtful[track], free = seen, [one for one in free if one not in seen]
-            elif seen and self._measure(track, seen, recover):
+        # Sure tracks choose first. What they then reject is left for their heirs.
+        sure = [track for track in self._tracks if track.id and track.misses <= 2]
+        for tracks in (sure, [track for track in self._tracks if track not in sure]):
+            for track, seen in _associate(tracks, free).items():
+                # At a bounce the ball's shadow or reflection goes on where the ball was heading: an heir comes first.
+                if track.id and max(one.confidence for one in seen) < DOUBTFUL_SHARE * track.belief:
+                    doubtful[track] = seen
+                elif not self._measure(track, seen, recover):
+                    continue
                 free = [one for one in free if one not in seen]
         self._tracks += self._start(t_ns, free, MAX_TRACKS - len(self._tracks))
         for elder in [track for track in self._tracks if track.id and not track.seen]:
@@ -131,26 +134,13 @@ class Tracker(ABC, Generic[AnyTrack]):
             track.misses += not track.seen
             if not track.id and track.seen and track.is_convincing():
                 track.id, track.shot_id = next(self._ledger.ball_ids), next(self._ledger.shot_ids)
-        self._tracks = [track for track in self._tracks if track.id or track.misses < PROBATION_MISSES]
+        self._drop(lambda track: not track.id and track.misses >= PROBATION_MISSES)
 
-    def _associate(self, detections: Sequence[Detection]) -> list[list[Detection]]:
-        """Greedily: confirmed tracks choose first, then the likeliest pairs."""
-        pairs = []
-        for index, track in enumerate(self._tracks):
-            for hint in track.hints:
-                for one in detections:
-                    off = math.hypot(one.u_px - hint.u_px, one.v_px - hint.v_px) / hint.gate_px
-                    resized = abs(math.log((one.diameter_px + 2) / (hint.diameter_px + 2)))
-                    if one.eye == hint.eye and off < 1 and resized < 0.7:
-                        cost = 3 * off**2 + math.log(hint.gate_px) + 2 * resized - 2 * math.log(one.confidence)
-                        pairs.append((not track.id or track.misses > 2, cost, index, one))
-        taken: list[list[Detection]] = [[] for _ in self._tracks]
-        used = set()
-        for *_, index, one in sorted(pairs):
-            if one not in used and all(other.eye != one.eye for other in taken[index]):
-                taken[index].append(one)
-                used.add(one)
-        return taken
+    def _drop(self, unwanted: Callable[[AnyTrack], bool]) -> None:
+        for track in list(filter(unwanted, self._tracks)):
+            self._tracks.remove(track)
+            if track.id:
+                self._end(track)
 
     @staticmethod
     def _measure(track: Track, seen: list[Detection], recover: Recover) -> bool:
@@ -176,3 +166,22 @@ class Tracker(ABC, Generic[AnyTrack]):
     def measured(self) -> list[Detection]:
         """This frame's detections of confirmed balls."""
         return [one for track in self._tracks if track.id for one in track.seen]
+
+
+def _associate(tracks: Sequence[AnyTrack], detections: Sequence[Detection]) -> dict[AnyTrack, list[Detection]]:
+    """At most one detection for each eye of each track, the likeliest pairs first."""
+    pairs = []
+    for index, track in enumerate(tracks):
+        for hint, one in itertools.product(track.hints, detections):
+            if one.eye == hint.eye and (off := math.dist(one[1:3], hint[1:3]) / hint.gate_px) < 1:
+                resized = abs(math.log((one.diameter_px + 3) / (hint.diameter_px + 3)))
+                if resized < 0.7:
+                    cost = 3 * off**2 + math.log(hint.gate_px) + 2 * resized - 2 * math.log(one.confidence)
+                    pairs.append((cost, index, one))
+    taken: dict[AnyTrack, list[Detection]] = {}
+    used = set()
+    for _, index, one in sorted(pairs):
+        if one not in used and all(other.eye != one.eye for other in taken.get(tracks[index], ())):
+            taken.setdefault(tracks[index], []).append(one)
+            used.add(one)
+    return taken

@@ -1,0 +1,51 @@
+"""Tracks a rally from noisy true centres, with no pixels: the filter alone, and quick."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ballsight.frame import LEFT, RIGHT, Detection
+from ballsight.rig import Rig
+from ballsight.settings import Settings
+from ballsight.sim.physics import RADIUS_M
+from ballsight.sim.rally import Rally
+from ballsight.sim.source import sight
+from ballsight.track.ledger import Ledger
+from ballsight.track.stereo import StereoTracker
+from ballsight_proto import BallState
+
+FPS = 60
+SIGMA_PX, SHARED_SIGMA_PX = 0.045, 0.07  # what centring achieves on compressed video
+
+
+def track_ideally(rally: Rally, rig: Rig, settings: Settings) -> Iterator[BallState]:
+    rng, ledger = np.random.default_rng(rally.seed), Ledger()
+    tracker = StereoTracker(ledger, rig, settings)
+    for index in range(math.ceil(rally.duration_s * FPS)):
+        t_ns, detections = round(index * 1e9 / FPS), []
+        for ball in rally.shots + rally.strays:
+            shared_px = rng.normal(0, SHARED_SIGMA_PX, 2)
+            for eye in (LEFT, RIGHT):
+                if ball in rally.visible(eye, index / FPS) and (seen := sight(rig, eye, ball, index / FPS)):
+                    du_px, dv_px = (shared_px + rng.normal(0, SIGMA_PX, 2)).tolist()
+                    u_px, v_px = seen.u_px + du_px - eye * rally.disparity_offset_px, seen.v_px + dv_px
+                    diameter_px = 2 * RADIUS_M * rig.focal_px / seen.depth_m
+                    detections.append(Detection(eye, u_px, v_px, diameter_px, 0.9, "yolobr", SIGMA_PX))
+        ledger.advance(t_ns)
+        tracker.predict(t_ns)
+        tracker.update(t_ns, detections, lambda _: None)
+        ball_in_play, others = tracker.report()
+        yield BallState(
+            run_id="ideal",
+            seq=index,
+            origin="sim",
+            clock_id="file",
+            frame=index,
+            t_capture_ns=t_ns,
+            valid_for_ns=0,
+            status="tracking" if ball_in_play else "searching",
+            ball=ball_in_play,
+            others=others,
+            events=ledger.events,
+        )
