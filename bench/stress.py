@@ -39,7 +39,9 @@ def main(seeds: int) -> None:
             kept += [len(ids := hardships.ids_in_play(states, shot)) == 1 and None not in ids for shot in rally.shots]
         scores = summarise(scenes)
         cells = ["{median:.3f} / {p90:.3f}".format(**scores[f"{kind}_0.3s_m"]) for kind in ("landing", "intercept")]
-        print(f"| {name} | {np.sum(kept)} of {len(kept)} | {' | '.join(cells)} | {scores['inside_95']:.2f} |", flush=True)
+        print(
+            f"| {name} | {np.sum(kept)} of {len(kept)} | {' | '.join(cells)} | {scores['inside_95']:.2f} |", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ import math
 import subprocess
 import sys
 from dataclasses import replace
+from fractions import Fraction
 
 import av
 import cv2
@@ -54,7 +55,7 @@ def write_video(path, images, stamps_ms=None, fps=60):
         stream = container.add_stream("libx264", fps, {"crf": "14", "preset": "ultrafast"})
         stream.height, stream.width = images[0].shape[:2]
         if stamps_ms:
-            stream.codec_context.time_base = "1/1000"
+            stream.codec_context.time_base = Fraction(1, 1000)
         for index, image in enumerate(images):
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "bgr24")
             picture.pts = stamps_ms[index] if stamps_ms else index

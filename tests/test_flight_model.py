@@ -48,7 +48,9 @@ def bounced(state, physics=PHYSICS):
 
 
 def random_state(rng):
-    state = state_of(rng.uniform((8, -2, 0.6), (20, 2, 2)), rng.uniform((-25, -2, 0), (-12, 2, 5)), rng.normal(0, 120, 3))
+    state = state_of(
+        rng.uniform((8, -2, 0.6), (20, 2, 2)), rng.uniform((-25, -2, 0), (-12, 2, 5)), rng.normal(0, 120, 3)
+    )
     state[model.DRAG :] += rng.normal(0, 0.03, model.STATE_SIZE - model.DRAG)
     return state
 

@@ -60,7 +60,9 @@ def test_every_covariance_is_symmetric_and_positive(seed, stroke):
     assert len(balls) > 40
     for ball in balls:
         spots = [spot.covariance for spot in (ball.landing, ball.intercept) if spot]
-        for matrix in map(np.array, [ball.covariance, *spots, *([ball.intercept.velocity_covariance] if ball.intercept else [])]):
+        for matrix in map(
+            np.array, [ball.covariance, *spots, *([ball.intercept.velocity_covariance] if ball.intercept else [])]
+        ):
             assert (matrix == matrix.T).all()
             assert np.linalg.eigvalsh(matrix).min() > 0
 

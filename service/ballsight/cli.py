@@ -61,8 +61,12 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument("--duration", type=_positive, default=10.0, metavar="SECONDS", help="default: %(default)s")
     for command in (bench, evaluate):
         command.add_argument("--json", type=Path, metavar="FILE", help="also write the results")
-    evaluate.add_argument("folders", nargs="+", metavar="FOLDER", help="video.* with labels.csv or shots.csv; or sim[:SEED]")
-    evaluate.add_argument("--model", type=Path, action="append", default=[], metavar="FILE.onnx", help="repeat to compare")
+    evaluate.add_argument(
+        "folders", nargs="+", metavar="FOLDER", help="video.* with labels.csv or shots.csv; or sim[:SEED]"
+    )
+    evaluate.add_argument(
+        "--model", type=Path, action="append", default=[], metavar="FILE.onnx", help="repeat to compare"
+    )
     evaluate.add_argument("--plot", type=Path, metavar="FILE.png", help="for scenes, error against time to go")
     return parser
 

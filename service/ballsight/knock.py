@@ -20,7 +20,7 @@ class KnockWatch:
 
     def __init__(self) -> None:
         self._corners = np.zeros((0, 3), np.int64)  # eye, u, v in the whole picture
-        self._doubts = 0
+        self._doubts = self._t_still_ns = self._t_renewed_ns = 0
         self._t_try_ns: int | None = None
         self.moved = False
 
@@ -56,7 +56,7 @@ class KnockWatch:
                 self._t_try_ns = t_ns
                 self._choose_corners(image, t_ns)
         elif not self._doubts and t_ns - self._t_renewed_ns > RENEW_S * 1e9:
-            # Shadows creep and people leave. Corners that still match are kept as they were, or a slow sag would go unseen.
+            # Shadows creep and people leave. Corners that still match stay as they were, so a slow sag is seen too.
             self._t_renewed_ns = t_ns
             if self._alike.mean() > 2 * MIN_STILL_SHARE:
                 fresh = _cut(image, self._corners)
@@ -87,7 +87,9 @@ def _green(image: np.ndarray) -> np.ndarray:
 
 def _cut(image: np.ndarray, corners: np.ndarray) -> np.ndarray:
     around = np.arange(PATCH_PX) - PATCH_PX // 2
-    return np.ascontiguousarray(image[corners[:, 2, None, None] + around[:, None], corners[:, 1, None, None] + around, 1])
+    return np.ascontiguousarray(
+        image[corners[:, 2, None, None] + around[:, None], corners[:, 1, None, None] + around, 1]
+    )
 
 
 @numba.njit(cache=True, nogil=True)
@@ -100,7 +102,13 @@ def _likeness(image: np.ndarray, corners: np.ndarray, patches: np.ndarray) -> np
         for y in range(PATCH_PX):
             for x in range(PATCH_PX):
                 a, b = float(image[top + y, left + x, 1]), float(patches[index, y, x])
-                sum_a, sum_b, sum_aa, sum_bb, sum_ab = sum_a + a, sum_b + b, sum_aa + a * a, sum_bb + b * b, sum_ab + a * b
+                sum_a, sum_b, sum_aa, sum_bb, sum_ab = (
+                    sum_a + a,
+                    sum_b + b,
+                    sum_aa + a * a,
+                    sum_bb + b * b,
+                    sum_ab + a * b,
+                )
         spread = (count * sum_aa - sum_a**2) * (count * sum_bb - sum_b**2)
         result[index] = (count * sum_ab - sum_a * sum_b) / (spread**0.5 + 1)
     return result

@@ -51,7 +51,9 @@ class Pipeline:
     def _mount(self, calibration: Calibration | None) -> None:
         self._calibration, self._knock = calibration, KnockWatch()
         self.rig = Rig.from_settings(calibration, self._settings.camera) if calibration else None
-        self._tracker = StereoTracker(self._ledger, self.rig, self._settings) if self.rig else PixelTracker(self._ledger)
+        self._tracker = (
+            StereoTracker(self._ledger, self.rig, self._settings) if self.rig else PixelTracker(self._ledger)
+        )
 
     def step(self, frame: Frame) -> BallState:
         self.settle()
@@ -69,7 +71,9 @@ class Pipeline:
             self._unsettled = True
             self._follow(t_ns, scene_motion)
         ball, others = self._tracker.report()
-        state = self._message("tracking" if ball else "searching", frame, self._run.valid_for_ns, ball=ball, others=others)
+        state = self._message(
+            "tracking" if ball else "searching", frame, self._run.valid_for_ns, ball=ball, others=others
+        )
         self.mark("predict")
         return state
 
@@ -80,9 +84,13 @@ class Pipeline:
         self.mark("hints")
         detections = self._detector.detect(hints)
         if self.rig:
-            detections += self._detector.look_again(missing_partners(self.rig, self._settings.ball.diameter_m, detections))
+            detections += self._detector.look_again(
+                missing_partners(self.rig, self._settings.ball.diameter_m, detections)
+            )
         self.mark("detect")
-        self._tracker.update(t_ns, detections, self._detector.recover if self._settings.detector.ftoc else lambda _: None)
+        self._tracker.update(
+            t_ns, detections, self._detector.recover if self._settings.detector.ftoc else lambda _: None
+        )
         self.mark("track")
 
     def settle(self) -> None:

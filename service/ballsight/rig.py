@@ -59,8 +59,8 @@ class Rig:
     def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> "Rig":
         if camera.position is None:
             raise InputError(
-                "a stereo camera needs its pose: measure the left lens and set position, yaw_deg, pitch_deg and roll_deg "
-                "under [camera] in the --config file (docs/cameras.md)"
+                "a stereo camera needs its pose: measure the left lens, and set position, yaw_deg, pitch_deg and "
+                "roll_deg under [camera] in the --config file (docs/cameras.md)"
             )
         rotation = court_from_camera(camera.yaw_deg, camera.pitch_deg, camera.roll_deg)
         row_time_us = calibration.row_time_us if camera.row_time_us is None else camera.row_time_us

@@ -16,7 +16,9 @@ def serve(source: Source, pipeline: Pipeline, publisher: Publisher) -> Iterator[
     gc.collect()
     gc.freeze()  # or a full collection would walk every imported object, in the middle of a flight
     with closing(Reader(source)) as reader:
-        for item in newest(reader, source.fps) if source.origin == "live" else at_own_pace(reader, source.capture_delay_ns):
+        for item in (
+            newest(reader, source.fps) if source.origin == "live" else at_own_pace(reader, source.capture_delay_ns)
+        ):
             pipeline.mark("wait")
             pipeline.warnings = source.warnings
             state = pipeline.fault(item.status) if isinstance(item, Fault) else pipeline.step(item)

@@ -17,7 +17,12 @@ def describe_machine(device: str) -> dict[str, Any]:
     name, clock = (re.search(rf"^{key}\s*: (.*)", processors, re.M) for key in ("model name", "cpu MHz"))
     gpu = None
     if device != "cpu" and shutil.which("nvidia-smi"):
-        query = ["nvidia-smi", "--id=0", "--format=csv,noheader", "--query-gpu=name,driver_version,clocks.sm,power.limit"]
+        query = [
+            "nvidia-smi",
+            "--id=0",
+            "--format=csv,noheader",
+            "--query-gpu=name,driver_version,clocks.sm,power.limit",
+        ]
         gpu = subprocess.run(query, capture_output=True, text=True, check=False).stdout.strip()
     installed = {package.name.replace("_", "-"): package.version for package in metadata.distributions()}
     return {

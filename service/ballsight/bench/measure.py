@@ -38,7 +38,11 @@ def measure(options: Namespace) -> dict[str, Any]:
             while (state := subscriber.receive(0.2)) or not pipe.poll():
                 now_ns = time.monotonic_ns()
                 if state and state.t_arrival_ns and state.t_capture_ns and state.t_publish_ns:
-                    received[state.seq] = now_ns - state.t_capture_ns, now_ns - state.t_arrival_ns, now_ns - state.t_publish_ns
+                    received[state.seq] = (
+                        now_ns - state.t_capture_ns,
+                        now_ns - state.t_arrival_ns,
+                        now_ns - state.t_publish_ns,
+                    )
         results: dict[str, Any] = hear()
         service.join(5)
     finally:
@@ -61,5 +65,7 @@ def measure(options: Namespace) -> dict[str, Any]:
         "frames": {group: len(stages[TOTAL]) for group, stages in samples.items()},
         "missed_deadlines": sum(total_ns > 1e9 / results["source"]["fps"] for total_ns in samples["all"][TOTAL]),
         "highest_fps": round(len(rows) * 1e9 / busy_ns),
-        "latency_ms": {group: {name: spread_ms(ns) for name, ns in stages.items()} for group, stages in samples.items()},
+        "latency_ms": {
+            group: {name: spread_ms(ns) for name, ns in stages.items()} for group, stages in samples.items()
+        },
     }

@@ -78,7 +78,12 @@ def _measure(options: Namespace, publisher: Publisher) -> dict[str, Any]:
     assert state.health
     return {
         "rows": rows,
-        "source": {"name": options.source, "width_px": source.width_px, "height_px": source.height_px, "fps": source.fps},
+        "source": {
+            "name": options.source,
+            "width_px": source.width_px,
+            "height_px": source.height_px,
+            "fps": source.fps,
+        },
         "live": source.origin == "live",
         "capture_delay_ms": source.capture_delay_ns / 1e6,
         "capture_delay": "assumed" if settings.camera.capture_delay_ms is None else "from the settings",

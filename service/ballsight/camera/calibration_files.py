@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ballsight.calibration import Calibration
 from ballsight.errors import InputError
 from ballsight.files import read_text
 from ballsight.lens import CX, CY, FX, FY, make_lens
-from ballsight.calibration import Calibration
 
 # By the SDK's name: the size of one eye, and the factory file's name.
 ZED_MODES = {

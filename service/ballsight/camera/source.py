@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from ballsight.calibration import Calibration
 from ballsight.errors import InputError
 from ballsight.frame import Frame
-from ballsight.calibration import Calibration
 
 MIN_SIDE_PX, MAX_SIDE_PX = 32, 8192
 DELAY_FRAMES = 2.25  # Stereolabs puts a USB camera's delay at 2 to 3 frames; 30 to 45 ms at 60 fps

@@ -32,7 +32,10 @@ def table(results: dict[str, Any]) -> str:
         lines.append(f"{label:34s}" + "".join(f"{value:9.3f}" for value in spread.values()))
 
     for stage, spread in latency_ms["all"].items():
-        add(stage.replace("_", " ") if "_" in stage else "  " + stage + " (after publishing)" * (stage == "settle"), spread)
+        add(
+            stage.replace("_", " ") if "_" in stage else "  " + stage + " (after publishing)" * (stage == "settle"),
+            spread,
+        )
         if stage == TOTAL:
             for status in sorted(latency_ms.keys() - {"all"}):
                 add(f"  while {status} ({results['frames'][status]} frames)", latency_ms[status][TOTAL])

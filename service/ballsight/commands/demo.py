@@ -20,7 +20,10 @@ def main(options: Namespace) -> int:
     if options.seed < 0:
         raise InputError(f"--seed {options.seed} is negative: give 0 or more")
     print("Rendering a court and warming up. The first start also compiles, which takes up to a minute.", flush=True)
-    with closing(Publisher(PRIVATE_ENDPOINT)) as publisher, Subscriber(publisher.endpoint, accept=["sim"]) as subscriber:
+    with (
+        closing(Publisher(PRIVATE_ENDPOINT)) as publisher,
+        Subscriber(publisher.endpoint, accept=["sim"]) as subscriber,
+    ):
         source = SimSource(drives(options.seed))
         pipeline = assemble(source, Settings(camera=source.camera), options.device, options.search, real_time=True)
         print(f"Each shot as a subscriber on {publisher.endpoint} had it, {LEAD_S} s before the bounce:\n")

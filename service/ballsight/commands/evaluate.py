@@ -39,7 +39,9 @@ def main(options: Namespace) -> None:
     refuse_overwriting([options.json, options.plot], [*options.model, *(file for case in cases for file in case.files)])
     with ExitStack() as stack:
         json_path, plot_path = (path and stack.enter_context(replacing(path)) for path in (options.json, options.plot))
-        runs = {str(model or "default"): [_run(case, model, options) for case in cases] for model in options.model or [None]}
+        runs = {
+            str(model or "default"): [_run(case, model, options) for case in cases] for model in options.model or [None]
+        }
         results = (_score_clips if cases[0].labels else _score_scenes)(cases, runs, plot_path)
         if json_path:
             # JSON has no infinity, so "never predicted" becomes null.
@@ -67,12 +69,17 @@ def _run(case: Case, model: Path | None, options: Namespace) -> Scene:
     source, settings = open_source(case.source, case.settings)
     with closing(Reader(source)) as reader:
         if not case.labels and not source.calibration:
-            raise InputError(f"{case.name} has shots.csv but no stereo calibration: set camera.calibration in config.toml")
+            raise InputError(
+                f"{case.name} has shots.csv but no stereo calibration: set camera.calibration in config.toml"
+            )
         if not case.labels and settings.intercept.height:
             raise InputError("intercepts are scored on a plane: replace intercept.height with plane_x")
         if model:
             settings = settings.model_copy(update={"detector": settings.detector.model_copy(update={"model": model})})
-        pipeline, states = assemble(source, settings, options.device, options.search, real_time=False), list[BallState]()
+        pipeline, states = (
+            assemble(source, settings, options.device, options.search, real_time=False),
+            list[BallState](),
+        )
         for frame in tqdm(in_order(reader), case.name, source.frame_count, leave=False, disable=None):
             if case.labels and frame.index > case.labels[-1].frame:
                 break

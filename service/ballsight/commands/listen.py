@@ -18,7 +18,9 @@ def main(options: Namespace) -> None:
     with subscriber:
         while True:
             if state := subscriber.receive(SILENCE_S):
-                print(state.model_dump_json() if options.json else summary(state, subscriber.may_act(state)), flush=True)
+                print(
+                    state.model_dump_json() if options.json else summary(state, subscriber.may_act(state)), flush=True
+                )
             elif not silent:
                 log.info("no ballsight message on %s; is ballsight run started?", options.endpoint)
             silent = state is None

@@ -18,6 +18,8 @@ def main(options: Namespace) -> None:
         from ballsight.service import serve
 
         pipeline = assemble(source, settings, options.device, options.search, real_time=True)
-        log.info("publishing %dx%d at %.4g fps on %s", source.width_px, source.height_px, source.fps, publisher.endpoint)
+        log.info(
+            "publishing %dx%d at %.4g fps on %s", source.width_px, source.height_px, source.fps, publisher.endpoint
+        )
         for _ in serve(source, pipeline, publisher):
             pass

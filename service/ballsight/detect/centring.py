@@ -85,7 +85,9 @@ def _centroid(
                     coverage[y, x] = _coverage(frame, background, y, x, ball)
                 du, dv = x - u_px, y - v_px
                 slide = min(max(du * along_u + dv * along_v, -half_px), half_px)
-                taper = min(1.0, (radius_px + 1 - math.sqrt((du - slide * along_u) ** 2 + (dv - slide * along_v) ** 2)) / 2)
+                taper = min(
+                    1.0, (radius_px + 1 - math.sqrt((du - slide * along_u) ** 2 + (dv - slide * along_v) ** 2)) / 2
+                )
                 if taper <= 0:
                     noise, outside = noise + coverage[y, x] ** 2, outside + 1
                     continue
@@ -102,7 +104,9 @@ def _centroid(
         # A streak of length L adds L^2 / 12 to the variance along it.
         was_px, half_px = half_px, max(0.0, math.sqrt(3 * math.hypot(uu - vv, 2 * uv)) - 0.5)
         along_u, along_v = math.cos(angle), math.sin(angle)
-        sigma_px = math.hypot(FLOOR_PX + 0.002 * diameter_px, NOISE_CORRELATION * math.sqrt(noise / outside * leverage) / mass)
+        sigma_px = math.hypot(
+            FLOOR_PX + 0.002 * diameter_px, NOISE_CORRELATION * math.sqrt(noise / outside * leverage) / mass
+        )
         if math.hypot(mean_u, mean_v) < 0.004 and abs(half_px - was_px) < 0.2:
             break
     return u_px, v_px, sigma_px

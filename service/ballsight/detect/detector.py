@@ -45,7 +45,9 @@ class Detector:
         if self._scale == 1:
             return image
         rows, columns = (side // self._scale for side in image.shape[:2])
-        return cv2.resize(image[: rows * self._scale, : columns * self._scale], (columns, rows), interpolation=cv2.INTER_AREA)
+        return cv2.resize(
+            image[: rows * self._scale, : columns * self._scale], (columns, rows), interpolation=cv2.INTER_AREA
+        )
 
     def restart(self, image: np.ndarray) -> None:
         """Forget the past: this image is the first."""

@@ -36,7 +36,9 @@ class History:
         self._owed_px -= shift_px
         if shift_px.any():
             self.shifted = True
-            self.background, self.older, self.previous = (_shift(old, image, *shift_px.astype(int)) for old in self.images[:3])
+            self.background, self.older, self.previous = (
+                _shift(old, image, *shift_px.astype(int)) for old in self.images[:3]
+            )
 
     def box(self, eye: int, u_px: float, v_px: float, reach_px: float) -> tuple[slice, slice]:
         """Rows and columns of the whole picture around a pixel, cut to its eye."""

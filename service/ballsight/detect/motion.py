@@ -43,7 +43,9 @@ def tile_changes(
 def _box_sum(sums: np.ndarray, row: int, column: int, reach: int) -> tuple[float, int]:
     top, bottom = max(0, row - reach), min(sums.shape[0] - 1, row + reach + 1)
     left, right = max(0, column - reach), min(sums.shape[1] - 1, column + reach + 1)
-    return sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left], (bottom - top) * (right - left)
+    return sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left], (bottom - top) * (
+        right - left
+    )
 
 
 @numba.njit(cache=True, nogil=True)
@@ -72,17 +74,17 @@ def rank_candidates(
             promise = alone / (1 + boredom[row, column])
             if promise * 7 <= best[weakest, 0]:  # no colour could save it
                 continue
-            yellow = 0
+            yellow = 0.0
             for y in range(row * TILE_PX, min(frame.shape[0], (row + 1) * TILE_PX)):
                 for x in range(column * TILE_PX, min(frame.shape[1], (column + 1) * TILE_PX)):
-                    blue, green, red = np.int32(frame[y, x, 0]), np.int32(frame[y, x, 1]), np.int32(frame[y, x, 2])
-                    gain = green - blue - np.int32(background[y, x, 1]) + np.int32(background[y, x, 0])
-                    yellow = max(yellow, min(gain, green - blue - 2 * max(0, red - green)))
+                    blue, green, red = float(frame[y, x, 0]), float(frame[y, x, 1]), float(frame[y, x, 2])
+                    gain = green - blue - float(background[y, x, 1]) + float(background[y, x, 0])
+                    yellow = max(yellow, min(gain, green - blue - 2 * max(0.0, red - green)))
             promise *= 1 + min(6.0, yellow / 8)
             if promise > best[weakest, 0]:
                 best[weakest, 0], best[weakest, 3] = promise, scale
                 best[weakest, 1], best[weakest, 2] = (column + 0.5) * TILE_PX, (row + 0.5) * TILE_PX
-                weakest = np.argmin(best[:, 0])
+                weakest = int(np.argmin(best[:, 0]))
     return best
 
 

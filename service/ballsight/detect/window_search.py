@@ -46,7 +46,9 @@ class WindowSearch:
             self._session.run(None, dict(zip(INPUTS, self._batch[:, :count], strict=True)))
 
     def restart(self, history: History) -> None:
-        self._boredom = np.zeros((-(-history.frame.shape[0] // TILE_PX), -(-history.eye_width_px // TILE_PX)), np.float32)
+        self._boredom = np.zeros(
+            (-(-history.frame.shape[0] // TILE_PX), -(-history.eye_width_px // TILE_PX)), np.float32
+        )
 
     def search(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         windows = self._around(history, hints, MAX_TRACK_WINDOWS)

@@ -23,7 +23,9 @@ def plot_scenes(by_model: Mapping[str, Sequence[Scene]], path: Path) -> None:
             errors_m = [[one.distance_m for one in misses(scenes, kind, lead_s)] or [np.inf] for lead_s in leads_s]
             for share, label, style in ((0.9, "90th percentile", "--"), (0.5, "median", "-")):
                 label += f", {_plain(name)}" if len(by_model) > 1 else ""
-                axes.plot(leads_s, [quantile(errors, share) for errors in errors_m], style, color=f"C{index}", label=label)
+                axes.plot(
+                    leads_s, [quantile(errors, share) for errors in errors_m], style, color=f"C{index}", label=label
+                )
         axes.set(title=kind.capitalize(), xlabel="time to go (s)", yscale="log", ylim=(0.002, 10), xlim=(0.82, 0))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.3)

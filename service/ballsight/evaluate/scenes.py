@@ -80,7 +80,10 @@ def summarise(scenes: Sequence[Scene]) -> dict[str, Any]:
             if found := misses(scenes, kind, lead_s):
                 squares += [one.mahalanobis_squared for one in found if one.mahalanobis_squared is not None]
                 for unit, errors in (("m", [one.distance_m for one in found]), ("ms", [one.time_ms for one in found])):
-                    summary[f"{kind}_{lead_s}s_{unit}"] = {"median": quantile(errors, 0.5), "p90": quantile(errors, 0.9)}
+                    summary[f"{kind}_{lead_s}s_{unit}"] = {
+                        "median": quantile(errors, 0.5),
+                        "p90": quantile(errors, 0.9),
+                    }
     summary["inside_95"] = sum(square <= CHI_SQUARED_95 for square in squares) / len(squares) if squares else None
     summary["mahalanobis_squared"] = quantile(squares, 0.5) if squares else None
     return summary

@@ -16,7 +16,10 @@ def read_table(path: Path, columns: Sequence[str], may_be_blank: Collection[str]
     """Rows by column name, with NaN for a blank. `line` is each row's number in the file."""
     lines = read_text(path, "table", MAX_TABLE_BYTES).splitlines()
     for start, delimiter in ((start, mark) for start in range(min(10, len(lines))) for mark in ",;\t"):
-        header = [name.strip().lower() for name in next(csv.reader([lines[start]], delimiter=delimiter, skipinitialspace=True), [])]
+        header = [
+            name.strip().lower()
+            for name in next(csv.reader([lines[start]], delimiter=delimiter, skipinitialspace=True), [])
+        ]
         if all(header.count(column) == 1 for column in columns):
             break
     else:

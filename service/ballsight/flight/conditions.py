@@ -64,7 +64,7 @@ class Conditions:
 def weigh_calibration(state: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Mix an estimate made for a drifted camera with the one for a calibrated camera, by the evidence for each.
 
-    Until the first bounce the offset is barely observable, and either assumption alone would cost the other camera dearly.
+    Before the first bounce the offset barely shows, and either assumption alone would cost the other camera dearly.
     """
     column, offset_px = covariance[model.DISPARITY_PX], float(state[model.DISPARITY_PX])
     # Narrowing the prior is the same as measuring an offset of zero with this variance.

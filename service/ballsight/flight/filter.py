@@ -102,7 +102,9 @@ class Flight:
             window.mean[SPIN], spread = spin_prior(fit[VELOCITY])
             window.information[SPIN, SPIN] = np.linalg.inv(spread)
             # The speed prior steadies the first frames. Left on, it would pull a far ball nearer, where it is slower.
-            window.information[VELOCITY, VELOCITY] = np.diag(1 / self._prior[1][VELOCITY] / max(1, len(sightings) / 4) ** 2)
+            window.information[VELOCITY, VELOCITY] = np.diag(
+                1 / self._prior[1][VELOCITY] / max(1, len(sightings) / 4) ** 2
+            )
         fit, information, misses = self._gauss_newton(window, sightings)
         # What the newest sighting costs the whole fit is its squared Mahalanobis distance.
         if window.sightings:

@@ -20,7 +20,9 @@ def forecast(
     """The predicted keys of a ball, for one that has bounced `bounced` times since the hit."""
     height_m, wall_x_m = settings.intercept.height, settings.court.wall_x
     axis, level_m = (X, settings.intercept.plane_x) if height_m is None else (Z, height_m)
-    knots, found, jacobians = milestones(state, physics, bounced, axis, level_m, math.nan if wall_x_m is None else wall_x_m)
+    knots, found, jacobians = milestones(
+        state, physics, bounced, axis, level_m, math.nan if wall_x_m is None else wall_x_m
+    )
     spreads = jacobians @ covariance[:FLIGHT_SIZE, :FLIGHT_SIZE] @ jacobians.transpose(0, 2, 1)
     # Buffeting from now on moves the ball as would this much more doubt about its velocity now.
     by_velocity = jacobians[:, :, VELOCITY]
@@ -62,7 +64,9 @@ def forecast(
         keys["intercept"] = uncertain(INTERCEPT, *((Y, Z) if axis == X else (X, Y))) | {
             "bounces_before": int(hit[BOUNCES]),
             "spin": hit[SPIN],
-            "velocity_covariance": [[spreads[INTERCEPT, min(a, b), max(a, b)] for a in (VX, VY, VZ)] for b in (VX, VY, VZ)],
+            "velocity_covariance": [
+                [spreads[INTERCEPT, min(a, b), max(a, b)] for a in (VX, VY, VZ)] for b in (VX, VY, VZ)
+            ],
         }
     elif axis == X and state[X] <= level_m:
         keys["intercept_reason"] = "passed"

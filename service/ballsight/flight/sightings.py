@@ -81,7 +81,9 @@ def residuals(state: np.ndarray, physics: np.ndarray, t_s: float, sightings: np.
 
 
 @numba.njit(cache=True, nogil=True)
-def linearise(state: np.ndarray, physics: np.ndarray, t_s: float, sightings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def linearise(
+    state: np.ndarray, physics: np.ndarray, t_s: float, sightings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The residuals in one row, and the Jacobian of what is modelled."""
     misses = residuals(state, physics, t_s, sightings).reshape(-1)
     jacobian = np.empty((len(misses), STATE_SIZE))

@@ -30,7 +30,9 @@ class Publisher:
         except zmq.ZMQError as error:
             self.close()
             mend = "stop the program that has it, or choose" if error.errno == zmq.EADDRINUSE else "choose"
-            raise InputError(f"cannot bind {endpoint} ({zmq.strerror(error.errno or 0)}): {mend} another --endpoint") from error
+            raise InputError(
+                f"cannot bind {endpoint} ({zmq.strerror(error.errno or 0)}): {mend} another --endpoint"
+            ) from error
         self.endpoint = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
     def send(self, state: BallState) -> None:
@@ -47,7 +49,9 @@ def _local_address(endpoint: str) -> str:
         # ZeroMQ would take a live service's path without an error.
         with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
             probe.connect(endpoint.removeprefix("ipc://"))
-            raise InputError(f"{endpoint} is already in use: stop the program that has it, or choose another --endpoint")
+            raise InputError(
+                f"{endpoint} is already in use: stop the program that has it, or choose another --endpoint"
+            )
         return endpoint
     match = re.fullmatch(r"tcp://(.+):(\d{1,5}|\*)", endpoint)
     if not match or (match[2] != "*" and int(match[2]) > 65535):

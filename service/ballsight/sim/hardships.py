@@ -28,7 +28,7 @@ def corrupted(rally: Rally) -> Rally:
 
 
 def crowded(rally: Rally) -> Rally:
-    """Twenty resting balls; and with each shot, in turn, a rally on the next court or a ball thrown back across ours."""
+    """Twenty resting balls; and with each shot a drive on the next court, or a ball thrown back across ours."""
     rng, strays = np.random.default_rng(rally.seed), []
     for index, shot in enumerate(rally.shots):
         if index % 2:

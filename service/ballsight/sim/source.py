@@ -28,9 +28,9 @@ _BALL = np.array([[[0.07, 0.78, 0.66, 1]]], np.float32)
 
 def sim_calibration(resolution: str = "HD720") -> Calibration:
     width_px, height_px, _ = ZED_MODES[resolution]
-    focal_px, centre = 530 * width_px / 1280, np.array([width_px, height_px]) / 2
-    left = make_lens(focal_px, focal_px, *(centre + (3, -6)), (-0.04, 0.01, 2e-4, 1e-4, -0.004))
-    right = make_lens(focal_px - 0.6, focal_px - 0.6, *(centre + (-2, 2)), (-0.043, 0.012, 1e-4, -2e-4, -0.005))
+    focal_px, u_px, v_px = 530 * width_px / 1280, width_px / 2, height_px / 2
+    left = make_lens(focal_px, focal_px, u_px + 3, v_px - 6, (-0.04, 0.01, 2e-4, 1e-4, -0.004))
+    right = make_lens(focal_px - 0.6, focal_px - 0.6, u_px - 2, v_px + 2, (-0.043, 0.012, 1e-4, -2e-4, -0.005))
     rotation = cv2.Rodrigues(np.array([0.002, -0.004, 0.0005]))[0]
     return Calibration(width_px, height_px, (left, right), rotation, np.array([-0.12, 2e-4, -3e-4]), 15.7)
 

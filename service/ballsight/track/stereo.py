@@ -133,10 +133,11 @@ class StereoTracker(Tracker[StereoTrack]):
         for track in self._tracks:
             contact = track.flight.last_bounce
             # Only a sighting well after the bounce shows that it happened, and when.
-            if track.id and track.seen and contact is not None and track.flight.bounces > track.bounces_recorded:
-                if track.flight.t_s - contact[T_S] > 0.025:
-                    track.bounces_recorded = track.flight.bounces
-                    self._record("bounce", track, contact[T_S], contact[POSITION])
+            if not (track.id and track.seen) or contact is None or track.flight.t_s - contact[T_S] < 0.025:
+                continue
+            if track.flight.bounces > track.bounces_recorded:
+                track.bounces_recorded = track.flight.bounces
+                self._record("bounce", track, contact[T_S], contact[POSITION])
 
     def _record(self, kind: str, track: StereoTrack, t_s: float, position_m: np.ndarray) -> None:
         assert track.id

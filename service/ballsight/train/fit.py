@@ -64,7 +64,11 @@ def fit(corpus: Corpus, recipe: Recipe, checkpoint: Path) -> Yolobr:
     priority = torch.zeros((slots, BATCH), device=device)
     steps, workers = range(first, recipe.steps), max(1, (os.cpu_count() or 1) - 2)
     loader = DataLoader(
-        _Drawings(corpus, recipe.seed), None, sampler=steps[:: recipe.draw_every], num_workers=workers, pin_memory=on_gpu
+        _Drawings(corpus, recipe.seed),
+        None,
+        sampler=steps[:: recipe.draw_every],
+        num_workers=workers,
+        pin_memory=on_gpu,
     )
     drawings = enumerate(loader)
     for step in (progress := tqdm(steps, "training", recipe.steps, initial=first, mininterval=10)):
@@ -90,7 +94,9 @@ def fit(corpus: Corpus, recipe: Recipe, checkpoint: Path) -> Yolobr:
             progress.set_postfix_str("presence, offset, size " + ", ".join(f"{x:.3f}" for x in losses.tolist()), False)
         if (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == recipe.steps:
             partial = checkpoint.with_suffix(".part")
-            torch.save({"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step + 1}, partial)
+            torch.save(
+                {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step + 1}, partial
+            )
             partial.replace(checkpoint)
     trained: Yolobr = network.cpu().eval()
     return trained

@@ -73,11 +73,21 @@ def _draw_patch(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, n
     return _expose(rng, light, dimming), balls
 
 
+def _paint(light: np.ndarray, sprite: np.ndarray, place: np.ndarray, diameter_px: float, streak: np.ndarray) -> None:
+    paint_ball(light, sprite, place[0], place[1], diameter_px, streak[0], streak[1])
+
+
 def _fly(
     rng: np.random.Generator, light: np.ndarray, sprite: np.ndarray, diameter_px: float, shifts_px: np.ndarray
 ) -> tuple[float, float, float, float]:
     """Paint one flight into the three frames; return its newest u, v, diameter and streak length."""
-    step = heading(rng) * min(110, max(1.5 if shifts_px.any() else 0.35, diameter_px * log_uniform(rng, *((0.06, 1) if rng.random() < 0.35 else (0.7, 14)))))
+    step = heading(rng) * min(
+        110,
+        max(
+            1.5 if shifts_px.any() else 0.35,
+            diameter_px * log_uniform(rng, *((0.06, 1) if rng.random() < 0.35 else (0.7, 14))),
+        ),
+    )
     speed_px = float(np.hypot(*step))
     earlier_step = step + rng.normal(0, 0.08 * speed_px, 2) if rng.random() < 0.9 else heading(rng) * speed_px
     shutter = min(log_uniform(rng, 0.06, 1), 10 * diameter_px / speed_px, 70 / speed_px)
@@ -86,10 +96,10 @@ def _fly(
     places = (now - step - earlier_step + shifts_px[1], now - step + shifts_px[2], now)
     for age, place, streak in zip((2, 1, 0), places, (earlier_step, step, step), strict=True):
         if age == 0 or rng.random() > 0.04:
-            paint_ball(light[3 - age], sprite, *place, diameter_px / growth**age, *(streak * shutter))
+            _paint(light[3 - age], sprite, place, diameter_px / growth**age, streak * shutter)
     if rng.random() < 0.15:  # the trace that a slow ball leaves in the background
         trace = sprite * np.array([1, 1, 1, rng.uniform(0.05, 0.5)], np.float32)
-        paint_ball(light[0], trace, *(places[0] - step), diameter_px, *(2 * step))
+        _paint(light[0], trace, places[0] - step, diameter_px, 2 * step)
     return now[0], now[1], diameter_px, speed_px * shutter
 
 
@@ -98,10 +108,18 @@ def _rest(rng: np.random.Generator, light: np.ndarray, corpus: Corpus, shifts_px
     diameter_px, place = log_uniform(rng, 2, 24), rng.uniform(0, PATCH_PX, 2)
     sprite = ball_sprite(rng, corpus, diameter_px)
     kind, parallax = rng.random(), rng.uniform(0.9, 1.1)
-    opacities = np.ones(4) if kind < 0.5 else np.array([0, 1, 1, 1]) if kind < 0.7 and shifts_px.any() else np.eye(4)[0] if kind < 0.85 else rng.uniform(0.5, 1, 4)
+    opacities = (
+        np.ones(4)
+        if kind < 0.5
+        else np.array([0, 1, 1, 1])
+        if kind < 0.7 and shifts_px.any()
+        else np.eye(4)[0]
+        if kind < 0.85
+        else rng.uniform(0.5, 1, 4)
+    )
     for image, shift, opacity in zip(light, shifts_px, opacities, strict=True):
         sprite[..., 3] = opacity
-        paint_ball(image, sprite, *(place + shift * parallax), diameter_px, 0.0, 0.0)
+        _paint(image, sprite, place + shift * parallax, diameter_px, np.zeros(2))
 
 
 def _expose(rng: np.random.Generator, light: np.ndarray, dimming: float) -> np.ndarray:
@@ -133,7 +151,8 @@ def _compress(batch: np.ndarray, crf: int) -> np.ndarray:
     encoder.options = {"crf": str(crf), "preset": "superfast", "tune": "zerolatency", "sc_threshold": "0"}
     pictures = []
     for index, picture in enumerate(tiled.reshape(4, encoder.height, encoder.width, 3)):
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        planes: np.ndarray = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts = index
         for packet in encoder.encode(frame):
             pictures += [cv2.cvtColor(f.to_ndarray(), cv2.COLOR_YUV2BGR_I420) for f in decoder.decode(packet)]

@@ -26,7 +26,10 @@ def ball_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float) ->
     if corpus.cutouts and diameter_px > 5 and rng.random() < 0.35:
         real = to_light(np.rot90(corpus.cutouts[rng.integers(len(corpus.cutouts))], int(rng.integers(4))))
         return _finish(real * log_uniform(rng, 0.5, 1.6), diameter_px)
-    saturation, value = rng.uniform(0.33, 0.92), rng.uniform(0.55, 1.15) if rng.random() < 0.8 else rng.uniform(1.1, 1.6)
+    saturation, value = (
+        rng.uniform(0.33, 0.92),
+        rng.uniform(0.55, 1.15) if rng.random() < 0.8 else rng.uniform(1.1, 1.6),
+    )
     if diameter_px < 6 and rng.random() < 0.25:  # video keeps little colour for a small ball
         saturation, value = rng.uniform(0.03, 0.07 * diameter_px + 0.1), rng.uniform(0.85, 1.3)
     light = _shaded(rng, to_light(hsv(np.clip(rng.normal(69, 8), 52, 92), saturation, value)))

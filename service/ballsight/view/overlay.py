@@ -1,5 +1,7 @@
 """Draws a state over its frame."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
@@ -27,7 +29,10 @@ def annotate(image: np.ndarray, state: BallState, rig: Rig | None) -> np.ndarray
     lines = [(f"frame {state.frame}  {state.status}" + (f"  {state.ball.source}" if state.ball else ""), WHITE)]
     if rig and (ball_in_play := state.ball) and state.t_capture_ns is not None:
         _draw_in_perspective(picture, ball_in_play, rig)
-        for name, spot, colour in (("lands", ball_in_play.landing, LANDING), ("hit", ball_in_play.intercept, INTERCEPT)):
+        for name, spot, colour in (
+            ("lands", ball_in_play.landing, LANDING),
+            ("hit", ball_in_play.intercept, INTERCEPT),
+        ):
             if spot:
                 place = "({:.2f}, {:.2f}, {:.2f}) m".format(*spot.position)
                 lines.append((f"{name} at {place} in {(spot.t_ns - state.t_capture_ns) / 1e9:.2f} s", colour))
@@ -38,7 +43,9 @@ def annotate(image: np.ndarray, state: BallState, rig: Rig | None) -> np.ndarray
         (width_px, _), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
         top, bottom = round(40 * scale * row), round(40 * scale * (row + 1))
         picture[top:bottom, : width_px + 16] //= 4
-        cv2.putText(picture, text, (8, bottom - round(12 * scale)), cv2.FONT_HERSHEY_SIMPLEX, scale, colour, 1, cv2.LINE_AA)
+        cv2.putText(
+            picture, text, (8, bottom - round(12 * scale)), cv2.FONT_HERSHEY_SIMPLEX, scale, colour, 1, cv2.LINE_AA
+        )
     return picture
 
 
@@ -62,9 +69,12 @@ def _ellipse_m(landing: Landing) -> np.ndarray:
 
 
 def _draw_in_perspective(picture: np.ndarray, ball: Ball, rig: Rig) -> None:
-    for points_m, colour in ((_path_m(ball), PATH), (_ellipse_m(ball.landing) if ball.landing else [], LANDING)):
+    for points_m, colour in (
+        (_path_m(ball), PATH),
+        (_ellipse_m(ball.landing) if ball.landing else np.zeros(0), LANDING),
+    ):
         places = [rig.project(LEFT, point_m) for point_m in points_m]
-        for start, end in zip(places, places[1:], strict=False):
+        for start, end in pairwise(places):
             if start and end:
                 cv2.line(picture, _point(start), _point(end), colour, 2, cv2.LINE_AA)
     if ball.intercept and (place := rig.project(LEFT, np.array(ball.intercept.position))):
@@ -79,7 +89,9 @@ def _draw_map(picture: np.ndarray, ball: Ball | None) -> None:
 
     def draw(points_m: object, colour: Colour, thickness: int = 1) -> None:
         pixels = (np.array(points_m, float)[:, :2] * (1, -1) + (1.5, size_m[1] / 2)) * MAP_PX_PER_M
-        cv2.polylines(inset, [np.clip(pixels, -1e4, 1e4).round().astype(np.int32)], False, colour, thickness, cv2.LINE_AA)
+        cv2.polylines(
+            inset, [np.clip(pixels, -1e4, 1e4).round().astype(np.int32)], False, colour, thickness, cv2.LINE_AA
+        )
 
     near_m, far_m = court.NET_X_M - court.SERVICE_LINE_M, court.NET_X_M + court.SERVICE_LINE_M
     for start_m, end_m, half_m in (

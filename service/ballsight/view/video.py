@@ -19,7 +19,9 @@ SUFFIXES = (".mp4", ".mkv", ".mov")
 class AnnotatedVideo:
     def __init__(self, path: Path, source: Source, rig: Rig | None) -> None:
         if path.suffix.lower() not in SUFFIXES:
-            raise InputError(f"--video cannot write a {path.suffix or 'nameless'} file: end it in {', '.join(SUFFIXES)}")
+            raise InputError(
+                f"--video cannot write a {path.suffix or 'nameless'} file: end it in {', '.join(SUFFIXES)}"
+            )
         self._rig = rig
         self._t_first_ns: int | None = None
         self._container = av.open(str(path), "w")

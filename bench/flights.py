@@ -1,0 +1,60 @@
+"""Checks the flight model and filter on measured flights: python bench/flights.py flights.csv
+
+The file has the columns flight, t, x, y, z, in the court frame, through the first bounce. Each flight is smoothed,
+filmed by the simulator's camera as noisy centres, and tracked, eight flights to a run.
+"""
+
+import csv
+import itertools
+import sys
+from pathlib import Path
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from ballsight.evaluate.scenes import summarise, truths_of
+from ballsight.rig import Rig
+from ballsight.settings import CameraSettings, InterceptSettings, Settings
+from ballsight.sim.ideal import track_ideally
+from ballsight.sim.physics import RADIUS_M, TICK_S, Trajectory
+from ballsight.sim.rally import PAUSE_S, Rally
+from ballsight.sim.source import POSE, sim_calibration
+
+FLIGHTS_A_RUN = 8
+PLANE_X_M = 4.0
+
+
+def smooth(samples: np.ndarray, t_start_s: float) -> Trajectory:
+    """A quartic until the bounce and a quadratic after it: the samples scatter by centimetres, and balls do not."""
+    t_s, positions_m = samples[:, 0], samples[:, 1:]
+    lowest = int(np.argmin(np.where(t_s > t_s[-1] / 3, positions_m[:, 2], np.inf)))
+    before = polynomial.polyfit(t_s[: lowest - 1], positions_m[: lowest - 1], 4)
+    after = polynomial.polyfit(t_s[lowest + 2 :], positions_m[lowest + 2 :], 2)
+    bounce_s = min(
+        polynomial.polyroots(before[:, 2] - RADIUS_M * np.eye(5)[0]), key=lambda t: abs(t - t_s[lowest])
+    ).real
+    contact_m, ticks_s = polynomial.polyval(bounce_s, before), np.arange(0, t_s[-1], TICK_S)
+    rising_m = polynomial.polyval(ticks_s, after).T - polynomial.polyval(bounce_s, after) + contact_m
+    path_m = np.where(ticks_s[:, None] < bounce_s, polynomial.polyval(ticks_s, before).T, rising_m)
+    return Trajectory(t_start_s, path_m, ((t_start_s + bounce_s, contact_m),))
+
+
+def main(path: Path) -> None:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        groups = itertools.groupby(csv.DictReader(file), lambda row: row["flight"])
+        flights = [np.array([[float(row[name]) for name in "txyz"] for row in rows]) for _, rows in groups]
+    settings = Settings(camera=CameraSettings(**POSE), intercept=InterceptSettings(plane_x=PLANE_X_M))
+    rig, scenes = Rig.from_settings(sim_calibration(), settings.camera), []
+    for first in range(0, len(flights), FLIGHTS_A_RUN):
+        shots: list[Trajectory] = []
+        for samples in flights[first : first + FLIGHTS_A_RUN]:
+            shots.append(smooth(samples, (shots[-1].t_end_s if shots else 0) + PAUSE_S))
+        rally = Rally(first, tuple(shots))
+        scenes.append((truths_of(rally, PLANE_X_M), list(track_ideally(rally, rig, settings))))
+    print(f"{len(flights)} flights")
+    for name, score in summarise(scenes).items():
+        print(name, "{median:.3f} / {p90:.3f}".format(**score) if isinstance(score, dict) else f"{score:.2f}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

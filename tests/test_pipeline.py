@@ -1,0 +1,129 @@
+"""From rendered pixels to states, with the shipped model."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from ballsight.detect.detector import Detector
+from ballsight.frame import LEFT
+from ballsight.settings import DetectorSettings
+from ballsight.sim import hardships
+from ballsight.sim.physics import Trajectory
+from ballsight.sim.rally import drives
+from ballsight.sim.source import SimSource, sight
+from helpers import ball_before, landing_misses_m, make_pipeline, states_of, toss
+
+
+@pytest.mark.parametrize(
+    "hardship", [lambda rally: rally, hardships.occluded, hardships.dropping, hardships.corrupted, hardships.crowded]
+)
+def test_a_hard_rally_keeps_its_tracks_and_its_accuracy(hardship):
+    source = SimSource(hardship(drives(7, 3)))
+    states = states_of(source)
+    for shot in source.rally.shots:
+        (ball_id,) = hardships.ids_in_play(states, shot)
+        assert ball_id
+    assert np.median(landing_misses_m(states, source.rally.shots)) < 0.2
+    assert {state.status for state in states} == {"searching", "tracking"}
+
+
+def test_either_eye_alone_carries_the_track():
+    for eye in (0, 1):
+        source = toss(hidden_s=((0.6, 0.9, (eye,)),))
+        ball = ball_before(states_of(source), 0.85)
+        assert (ball.id, ball.source, ball.pixel is None) == (1, "yolobr", eye == LEFT)
+        assert math.dist(ball.position, source.rally.shots[0].at(0.85)) < 0.4
+
+
+def test_the_offset_of_a_drifted_camera_is_in_the_health_figures():
+    states = states_of(SimSource(replace(drives(5, 2), disparity_offset_px=-0.4)))
+    assert states[0].health.disparity_offset_sigma_px > 0.3
+    assert states[-1].health.disparity_offset_px == pytest.approx(-0.4, abs=0.06)
+
+
+def test_both_searches_find_the_same_ball():
+    by_windows, by_full = (states_of(toss(), search=search) for search in ("windows", "full"))
+    apart_px = [math.dist(a.ball.pixel, b.ball.pixel) for a, b in zip(by_windows[20:70], by_full[20:70], strict=True)]
+    assert max(apart_px) < 0.1
+
+
+@pytest.mark.parametrize(("ftoc", "expected"), [(True, "ftoc"), (False, "coast")])
+def test_ftoc_measures_a_ball_that_the_detector_misses(monkeypatch, ftoc, expected):
+    source = toss()
+    pipeline = make_pipeline(source, detector=DetectorSettings(ftoc=ftoc))
+    for _ in range(50):
+        before = pipeline.step(source.read())
+    monkeypatch.setattr(Detector, "detect", lambda *_: [])
+    for _ in range(3):
+        state = pipeline.step(source.read())
+        assert (state.ball.id, state.ball.source) == (before.ball.id, expected)
+        if ftoc:
+            assert (
+                math.dist(state.ball.pixel, sight(source.rig, LEFT, source.rally.shots[0], state.frame / 60)[:2]) < 0.5
+            )
+
+
+def test_resting_balls_are_never_in_play():
+    resting_m = tuple(np.array([2.0 + n, n - 2.0, 0.033]) for n in range(5))
+    source = toss(shots=(), strays=(Trajectory(0, np.tile((3, 0, 0.033), (500, 1))),), resting_m=resting_m)
+    assert not any(state.ball for state in states_of(source))
+
+
+def during(first, last, change):
+    return lambda frame: replace(frame, image=change(frame.image)) if first <= frame.index <= last else frame
+
+
+def test_a_knocked_camera_publishes_camera_moved_until_it_is_put_back():
+    states = states_of(toss(), during(40, 69, lambda image: np.roll(image, 3, axis=0)))
+    assert {(state.status, state.ball, state.valid_for_ns) for state in states[41:70]} == {("camera_moved", None, 0)}
+    assert "camera_moved" not in {state.status for state in states[:40] + states[70:]}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda image: image // 2, np.zeros_like, lambda image: np.hstack([image[:, :672] * 0, image[:, 672:]])],
+    ids=["dimmer", "dark", "one eye covered"],
+)
+def test_a_change_of_light_is_no_knock(change):
+    assert "camera_moved" not in {state.status for state in states_of(toss(), during(40, 52, change))}
+
+
+def one_camera(source, change=lambda image, index: image):
+    source.calibration, width_px = None, source.width_px // 2
+    return states_of(source, lambda f: replace(f, image=np.ascontiguousarray(change(f.image[:, :width_px], f.index))))
+
+
+def pixel_errors_px(source, states, move=lambda pixel, index: pixel):
+    truths = [move(np.array(sight(source.rig, LEFT, source.rally.shots[0], n / 60)[:2]), n) for n in range(20, 75)]
+    balls = [state.ball for state in states[20:75]]
+    return [
+        math.dist(ball.pixel, at) if ball and ball.pixel else math.inf for ball, at in zip(balls, truths, strict=True)
+    ]
+
+
+def test_one_camera_gives_pixels_and_no_3d():
+    states = one_camera(source := toss())
+    assert np.quantile(pixel_errors_px(source, states), 0.9) < 1
+    ball = states[50].ball
+    assert (ball.position, ball.velocity, ball.covariance, ball.landing, ball.path) == (None,) * 5
+
+
+def test_a_4k_frame_reports_its_own_pixels():
+    states = one_camera(source := toss(), lambda image, _: cv2.resize(image, None, fx=4, fy=4))
+    assert np.median(pixel_errors_px(source, states, lambda pixel, _: 4 * pixel + 1.5)) < 2
+
+
+def test_a_pan_neither_loses_the_ball_nor_wakes_resting_ones():
+    source = toss(resting_m=tuple(np.array([2.0 + n, n - 2.0, 0.033]) for n in range(4)))
+    states = one_camera(source, lambda image, index: image[:, 2 * index : 2 * index + 440])
+    assert np.quantile(pixel_errors_px(source, states, lambda pixel, index: pixel - (2 * index, 0)), 0.9) < 1.5
+    assert not any(state.ball for state in states[:12])
+
+
+def test_repeated_frames_keep_the_ball():
+    source = toss()
+    states = one_camera(source, lambda _, index: source.render(index // 2 * 2)[:, :672])
+    assert all(state.ball and state.ball.pixel for state in states[30:70])

@@ -1,0 +1,179 @@
+"""The ZED source, against the double."""
+
+import itertools
+import json
+import math
+import sys
+import time
+from collections import deque
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import zed_double as sl
+from ballsight.assembly import assemble
+from ballsight.calibration import Calibration
+from ballsight.camera import zed
+from ballsight.camera.source import Fault
+from ballsight.camera.sources import open_source
+from ballsight.cli import main
+from ballsight.errors import InputError
+from ballsight.lens import make_lens
+from ballsight.publish.publisher import PRIVATE_ENDPOINT, Publisher
+from ballsight.service import serve
+from ballsight.settings import CameraSettings, Settings
+from ballsight.sim.source import POSE, SimSource
+from ballsight_proto import Subscriber
+from helpers import toss
+
+
+def rectified_sim(focal_px=280):
+    lens = make_lens(focal_px, focal_px, 338, 185)
+    calibration = Calibration(672, 376, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]), 15.6)
+    return SimSource(toss().rally, calibration=calibration)
+
+
+@pytest.fixture(scope="module")
+def sim():
+    return rectified_sim()
+
+
+@pytest.fixture
+def bench(monkeypatch, sim):
+    monkeypatch.setattr(zed, "REOPEN_WAIT_S", (0.01, 0.04))
+    return sl.plug_in(monkeypatch, sl.Bench(sim))
+
+
+def open_zed(name="zed", **camera):
+    return open_source(name, Settings(camera=CameraSettings(**POSE, **camera)))[0]
+
+
+def test_it_opens_with_depth_off_a_short_exposure_and_metres(bench):
+    source = open_zed("zed:27001", resolution="VGA", fps=60)
+    (init,) = bench.inits
+    assert (init.depth_mode, init.depth_stabilization, init.camera_disable_self_calib) == (sl.DEPTH_MODE.NONE, 0, True)
+    assert (init.camera_resolution, init.camera_fps, init._serial) == (sl.RESOLUTION.VGA, 60, 27001)
+    assert bench.settings == {"EXPOSURE": 17, "GAIN": 60}
+    assert source.calibration.translation_m.tolist() == [-0.12, 0, 0]
+    assert source.calibration.row_time_us == 15.6
+
+
+def test_a_zed_x_has_microseconds_and_a_global_shutter(bench):
+    bench.model = sl.MODEL.ZED_X
+    assert open_zed(exposure_us=900, gain=0).calibration.row_time_us == 0
+    assert bench.settings == {"EXPOSURE_TIME": 900, "ANALOG_GAIN": 1000}
+
+
+def test_frames_outlive_the_reused_buffer_and_are_on_the_monotonic_clock(bench):
+    source = open_zed(capture_delay_ms=40)
+    first, second = source.read(), source.read()
+    assert (first.image == bench.sim.render(0)).all()
+    assert (second.image == bench.sim.render(1)).all()
+    assert second.t_capture_ns - first.t_capture_ns == pytest.approx(1e9 / 60, abs=1e6)
+    assert second.t_arrival_ns - second.t_capture_ns == 40_000_000
+    assert 0 < time.monotonic_ns() - second.t_arrival_ns < 1e9
+
+
+@pytest.mark.parametrize("code", ["SENSORS_DATA_REQUIRED", "POTENTIAL_CALIBRATION_ISSUE", "CONFIGURATION_FALLBACK"])
+def test_a_warning_keeps_the_frame_and_is_told_once(bench, code):
+    bench.grabs = {1: code, 2: code}
+    source = open_zed()
+    assert [source.read().index for _ in range(4)] == [0, 1, 2, 3]
+    assert source.warnings == (code.lower(),)
+
+
+def test_corrupt_frames_and_bad_stamps_are_skipped_and_leave_a_gap(bench):
+    bench.grabs = {1: "CORRUPTED_FRAME"}
+    bench.stamps = {3: lambda _: 0, 5: lambda ns: ns - 16_666_666, 7: lambda ns: ns + 3600 * 10**9}
+    source = open_zed()
+    assert [source.read().index for _ in range(5)] == [0, 2, 4, 6, 8]
+
+
+def test_a_run_of_corrupt_frames_is_a_fault(bench):
+    bench.grabs = dict.fromkeys(range(7), "CORRUPTED_FRAME")
+    assert open_zed().read() == Fault("bad_frames")
+
+
+def test_rebooting_gives_no_frame_and_no_reopening(bench):
+    bench.grabs = {1: "CAMERA_REBOOTING"}
+    source = open_zed()
+    assert [getattr(source.read(), "status", "frame") for _ in range(3)] == ["frame", "no_camera", "frame"]
+    assert len(bench.inits) == 1
+
+
+def test_a_lost_camera_is_reopened_by_its_serial(bench):
+    source = open_zed()
+    before = source.read()
+    bench.grabs, bench.opens = {1: "CAMERA_NOT_DETECTED"}, deque(["CAMERA_NOT_DETECTED"] * 2)
+    assert [source.read() for _ in range(3)] == [Fault("no_camera")] * 3
+    assert source.read().calibration is before.calibration
+    assert bench.inits[-1]._serial == 27001
+
+
+def test_a_changed_configuration_is_read_again_and_used(bench):
+    source = open_zed()
+    pipeline = assemble(source, Settings(camera=CameraSettings(**POSE)), "cpu", None, real_time=False)
+    pipeline.step(source.read())
+    bench.sim, bench.grabs = rectified_sim(300), {1: "SENSOR_CONFIGURATION_CHANGED"}
+    assert pipeline.step(source.read()).status == "searching"
+    assert pipeline.rig.focal_px == 300
+
+
+@pytest.mark.parametrize(
+    ("code", "mend"),
+    [
+        ("CAMERA_NOT_DETECTED", "plug"),
+        ("LOW_USB_BANDWIDTH", "USB 3"),
+        ("CANNOT_START_CAMERA_STREAM", "other program"),
+        ("CALIBRATION_FILE_NOT_AVAILABLE", "calib.stereolabs.com"),
+        ("FAILURE", "ZED_Diagnostic"),
+    ],
+)
+def test_a_failure_to_open_names_its_mend(bench, code, mend):
+    bench.opens.append(code)
+    with pytest.raises(InputError, match=f"{code}.*{mend}"):
+        open_zed()
+
+
+def test_the_pypi_package_of_the_same_name_is_named(monkeypatch, tmp_path):
+    (tmp_path / "pyzed.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match="pip uninstall pyzed"):
+        open_zed()
+    del sys.modules["pyzed"]
+
+
+def test_an_svo_is_tracked_to_its_end_on_its_own_stamps(bench, tmp_path):
+    (tmp_path / "toss.svo2").write_bytes(b"svo")
+    (tmp_path / "robot.toml").write_text("[camera]\nposition = [-0.5, 0.2, 1.4]\ncapture_delay_ms = 0\n")
+    out = tmp_path / "out.jsonl"
+    assert (
+        main(["track", str(tmp_path / "toss.svo2"), "--config", str(tmp_path / "robot.toml"), "--out", str(out)]) == 0
+    )
+    states = [json.loads(line) for line in out.read_text().splitlines()]
+    assert len(states) == bench.sim.rally_frames
+    assert (states[0]["origin"], states[0]["t_capture_ns"], bench.settings) == ("replay", sl.SVO_START_NS, {})
+    t_s, place_m = bench.sim.rally.shots[0].contacts[0]
+    landing = states[int((t_s - 0.2) * 60)]["ball"]["landing"]
+    assert math.dist(landing["position"], place_m) < 0.25
+    assert landing["t_ns"] - sl.SVO_START_NS == pytest.approx(t_s * 1e9, abs=1e7)
+
+
+def test_a_controller_gets_a_live_landing_and_nothing_during_an_outage(bench):
+    bench.grabs = dict.fromkeys(range(50, 72), "CAMERA_REBOOTING")
+    source, heard = open_zed(capture_delay_ms=500), []  # a long delay keeps states valid on a slow machine
+    pipeline = assemble(source, Settings(camera=CameraSettings(**POSE)), "cpu", None, real_time=True)
+    source.close()  # so that the scene starts now
+    with (
+        closing(Publisher(PRIVATE_ENDPOINT)) as publisher,
+        Subscriber(publisher.endpoint) as subscriber,
+        closing(serve(source, pipeline, publisher)) as service,
+    ):
+        for sent in itertools.takewhile(lambda _: bench.count < 100, service):
+            heard.append((sent, subscriber.latest(0.2)))
+    assert any(state and state.origin == "live" and state.ball.landing for _, state in heard)
+    faults = [(sent, state) for sent, state in heard if sent.status == "no_camera"]
+    assert len(faults) >= 2
+    assert all((state, sent.ball, sent.frame, sent.valid_for_ns) == (None, None, None, 0) for sent, state in faults)
+    assert heard[-1][0].frame > 72
