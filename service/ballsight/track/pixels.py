@@ -79,7 +79,7 @@ class PixelTrack(Track):
         # Clutter seldom turns up where a long step was foreseen.
         foreseen = math.log((hint.step_px + 1) / (2 + 0.1 * hint.step_px + math.dist(hint[1:3], one[1:3])))
         gain = one.confidence - EVIDENCE_LEVEL + 0.2 * max(0.0, foreseen) - 0.2 * self.misses
-        flying = self.speed_px_s > FLYING_M_S * self.px_per_m + 20
+        flying = self.speed_px_s > (FLYING_M_S * self.px_per_m + 20) / (3 if self.id else 1)
         self.evidence += gain if flying or self.id else min(gain, 0.0)
         if flying:
             self._t_flying_ns = self.t_ns
@@ -94,8 +94,8 @@ class PixelTrack(Track):
         return self.unseen_s > COAST_S or self.t_ns - self._t_flying_ns > STILL_S * 1e9
 
     def claim(self) -> float:
-        pace = min(1.0, 0.3 + self.speed_px_s / self.px_per_m / 3)
-        return self.belief * pace * (1.0 if self.seen else 0.3)
+        pace = min(1.0, 0.7 + self.speed_px_s / self.px_per_m / 6)
+        return self.belief**2 * pace * (1.0 if self.seen else 0.3)
 
 
 class PixelTracker(Tracker[PixelTrack]):

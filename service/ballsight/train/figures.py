@@ -19,7 +19,7 @@ def draw_player(rng: np.random.Generator, patches: np.ndarray, shifts_px: np.nda
     swing = rng.normal(0, 1, 9) * log_uniform(rng, 0.02, 0.3)
     run_px = heading(rng) * (1, 0.3) * height_px * log_uniform(rng, 0.003, 0.07)
     hip = rng.uniform(20, PATCH_PX - 20, 2) + rng.uniform(-1, 1, 2) * (0.3 * height_px, 0.5 * height_px)
-    blur_px = int(rng.integers(1, 5))
+    blur_px, glints = int(rng.integers(1, 5)), rng.choice(4, 4, p=(0.7, 0.1, 0.1, 0.1))
 
     def stroke(image: np.ndarray, start: np.ndarray, end: np.ndarray, width: float, colour: np.ndarray) -> None:
         a, b = ((int(u * 2**SUBPIXEL_BITS), int(v * 2**SUBPIXEL_BITS)) for u, v in (start, end))
@@ -51,6 +51,9 @@ def draw_player(rng: np.random.Generator, patches: np.ndarray, shifts_px: np.nda
         head_u, head_v = hand + 0.25 * bones[8]
         oval = ((head_u, head_v), (0.13 * height_px, 0.2 * height_px), -float(np.degrees(turned[8])))
         cv2.ellipse(image, oval, frame.tolist(), max(1, round(0.012 * height_px)), cv2.LINE_AA)
+        for joint, glint in zip((hand, ankle, hand + 0.15 * bones[8], neck), glints, strict=True):
+            if glint:  # a ring, a buckle, a shiny frame
+                stroke(image, joint, joint, glint / height_px, np.full(3, 235.0))
         change = cv2.blur(cv2.subtract(image, patch, dtype=cv2.CV_16S), (blur_px, 1))
         cv2.add(patch, change, patch, dtype=cv2.CV_8U)
 

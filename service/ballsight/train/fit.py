@@ -19,7 +19,8 @@ from ballsight.train.network import Yolobr
 from ballsight.train.patches import BATCH, MAX_BALLS, draw_batch
 
 CROPS_PX = (96, 48, 64, 48)  # the service runs on small windows and on whole frames
-CHECKPOINT_EVERY = 1000
+CHECKPOINT_EVERY = 500
+LEARNING_RATE = 2.5e-3  # at 64 patches a step
 FRESH_PRIORITY = 3.0
 
 
@@ -30,7 +31,6 @@ class Recipe:
     batch: int
     pool: int  # patches kept for reuse, 110 kB each
     draw_every: int = 1  # steps for each new batch of patches
-    learning_rate: float = 4e-3
 
 
 class _Drawings(Dataset[tuple[np.ndarray, np.ndarray]]):
@@ -88,7 +88,7 @@ def fit(corpus: Corpus, recipe: Recipe, checkpoint: Path) -> Yolobr:
         losses.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         cosine = (1 + math.cos(math.pi * step / recipe.steps)) / 2
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * min((step + 1) / 200, cosine)
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * (recipe.batch / 64) ** 0.3 * min((step + 1) / 200, cosine)
         optimiser.step()
         if step % 200 == 0:
             progress.set_postfix_str("presence, offset, size " + ", ".join(f"{x:.3f}" for x in losses.tolist()), False)

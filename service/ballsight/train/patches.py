@@ -48,9 +48,9 @@ def _draw_patch(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, n
     for _ in range(rng.poisson(0.8)):
         diameter_px = log_uniform(rng, 2, 12 if rng.random() < 0.3 else 50)
         _fly(rng, light, decoy_sprite(rng, corpus, diameter_px), diameter_px, shifts_px)
-    if rng.random() < 0.15:
-        diameter_px = log_uniform(rng, 10, 60)
-        _fly(rng, light, marked_sprite(rng, corpus, diameter_px), diameter_px, shifts_px)
+    if rng.random() < 0.3:
+        diameter_px = log_uniform(rng, 10, 110)
+        _fly(rng, light, marked_sprite(rng, corpus, diameter_px), diameter_px, shifts_px, 0.06)
     for _ in range(rng.poisson(0.7 if shifts_px.any() else 0.15)):
         _rest(rng, light, corpus, shifts_px)
     balls = np.tile(np.array([-1e3, -1e3, 1, 0, 0], np.float32), (MAX_BALLS, 1))
@@ -78,14 +78,19 @@ def _paint(light: np.ndarray, sprite: np.ndarray, place: np.ndarray, diameter_px
 
 
 def _fly(
-    rng: np.random.Generator, light: np.ndarray, sprite: np.ndarray, diameter_px: float, shifts_px: np.ndarray
+    rng: np.random.Generator,
+    light: np.ndarray,
+    sprite: np.ndarray,
+    diameter_px: float,
+    shifts_px: np.ndarray,
+    pace: float = 1,
 ) -> tuple[float, float, float, float]:
     """Paint one flight into the three frames; return its newest u, v, diameter and streak length."""
     step = heading(rng) * min(
         110,
         max(
             1.5 if shifts_px.any() else 0.35,
-            diameter_px * log_uniform(rng, *((0.06, 1) if rng.random() < 0.35 else (0.7, 14))),
+            pace * diameter_px * log_uniform(rng, *((0.06, 1) if rng.random() < 0.35 else (0.7, 14))),
         ),
     )
     speed_px = float(np.hypot(*step))

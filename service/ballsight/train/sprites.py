@@ -63,17 +63,24 @@ def decoy_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float) -
 
 
 def marked_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float) -> np.ndarray:
-    """A larger thing that carries ball-coloured spots, as a shoe, a shirt or an insect may."""
-    side = int(rng.integers(8, 48))
-    light = to_light(cv2.resize(texture(rng, corpus, side), (SPRITE_PX, SPRITE_PX))) * log_uniform(rng, 0.1, 1.2)
+    """A larger thing that carries glints and ball-coloured spots, as a racket, a shoe or an insect may."""
+    side = round(diameter_px)
+    light = to_light(cv2.resize(texture(rng, corpus, int(rng.integers(6, 48))), (side, side)))
+    light *= log_uniform(rng, 0.08, 1.2)
     if rng.random() < 0.5:
-        light *= to_light(hsv(rng.uniform(20, 60), rng.uniform(0.3, 0.8), 1))
-    oval = np.hypot(_U, _V * rng.uniform(1, 2.2)) < 0.9
-    for _ in range(rng.integers(1, 3)):
-        spot_u, spot_v = rng.uniform(-0.6, 0.6, 2) * (1, 0.6)
-        spot = np.hypot(_U - spot_u, (_V - spot_v) * rng.uniform(1, 1.6)) < rng.uniform(0.12, 0.3)
-        light[spot], oval[spot] = to_light(hsv(rng.uniform(40, 80), rng.uniform(0.3, 0.9), rng.uniform(0.6, 1))), True
-    return np.ascontiguousarray(np.rot90(_finish(light, diameter_px, oval), int(rng.integers(4))))
+        light *= to_light(hsv(rng.uniform(10, 60), rng.uniform(0.3, 0.8), 1))
+    v, u = np.indices((side, side), np.float32) / (side - 1) * 2 - 1
+    alpha = np.clip((0.9 - np.hypot(u, v * rng.uniform(1, 2.2))) * side / 3, 0, 1)
+    for _ in range(rng.integers(1, 5)):
+        if rng.random() < 0.65:
+            radius, colour = log_uniform(rng, 1.5, 6) / side, hsv(rng.uniform(0, 360), rng.uniform(0, 0.2), 1)
+        else:
+            radius, colour = rng.uniform(0.1, 0.3), hsv(rng.uniform(38, 80), rng.uniform(0.3, 0.9), 1)
+        spot_u, spot_v = rng.uniform(-0.7, 0.7, 2) * (1, 0.6)
+        spot = np.clip((radius - np.hypot(u - spot_u, (v - spot_v) * rng.uniform(0.6, 1.4))) * side / 2 + 0.5, 0, 1)
+        light += spot[..., None] * (to_light(colour * rng.uniform(0.55, 1.2)) - light)
+        alpha = np.maximum(alpha, spot)
+    return np.ascontiguousarray(np.rot90(np.dstack([light, alpha]), int(rng.integers(4))), np.float32)
 
 
 def _shaded(rng: np.random.Generator, colour: np.ndarray) -> np.ndarray:

@@ -71,7 +71,7 @@ def _ellipse_m(landing: Landing) -> np.ndarray:
 def _draw_in_perspective(picture: np.ndarray, ball: Ball, rig: Rig) -> None:
     for points_m, colour in (
         (_path_m(ball), PATH),
-        (_ellipse_m(ball.landing) if ball.landing else np.zeros(0), LANDING),
+        (_ellipse_m(ball.landing) if ball.landing else np.zeros((0, 3)), LANDING),
     ):
         places = [rig.project(LEFT, point_m) for point_m in points_m]
         for start, end in pairwise(places):
