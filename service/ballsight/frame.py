@@ -40,3 +40,4 @@ class Detection(NamedTuple):
     confidence: float
     source: str
     sigma_px: float
+    unrest: float = 0.0  # the share of its surroundings that moves too; a flying ball is attached to nothing

@@ -6,6 +6,7 @@ from ballsight.calibration import Calibration
 from ballsight.detect.centring import centre
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
+from ballsight.detect.motion import unrest
 from ballsight.frame import LEFT, RIGHT, Detection, Hint
 from ballsight.knock import KnockWatch
 from ballsight.lens import make_lens
@@ -21,6 +22,7 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     history.learn_background([])
     find_by_outline(history, Hint(LEFT, 40.0, 40.0, 8.0, 8.0, 1.0))
     if not stereo:
+        unrest(*history.images, 40.0, 40.0, 8.0)
         return
     watch = KnockWatch()
     watch.settle(image, 0)

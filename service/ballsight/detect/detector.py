@@ -13,6 +13,7 @@ from ballsight.detect.ego_motion import STILL, EgoMotion
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.full_search import FullSearch
 from ballsight.detect.history import History
+from ballsight.detect.motion import unrest
 from ballsight.detect.window_search import WindowSearch
 from ballsight.frame import LEFT, Detection, Hint
 
@@ -90,7 +91,10 @@ class Detector:
             self._ego.settle()
 
     def _finish(self, found: list[Detection]) -> list[Detection]:
-        return [centre(self._history, one) if self._eyes == 2 else _scaled(one, self._scale) for one in found]
+        if self._eyes == 2:
+            return [centre(self._history, one) for one in found]
+        images = self._history.images
+        return [_scaled(one._replace(unrest=unrest(*images, one.u_px, one.v_px, one.diameter_px)), self._scale) for one in found]
 
 
 def _scaled(spot: Spot, scale: float) -> Spot:

@@ -1,11 +1,14 @@
 """The cheap search that tells a CPU where the network should look."""
 
+import math
+
 import numba
 import numpy as np
 
 TILE_PX = 8
 MIN_CHANGE = 9  # grey levels
 SCALES = (1, 2, 4)
+SPOKES = 64
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
@@ -37,6 +40,20 @@ def tile_changes(
                 peak = max(peak, by_tile[column, x])
             tiles[row, column] = peak
     return tiles
+
+
+@numba.njit(cache=True, nogil=True)
+def unrest(
+    background: np.ndarray, older: np.ndarray, previous: np.ndarray, frame: np.ndarray, u_px: float, v_px: float, diameter_px: float
+) -> float:
+    """The share of a ring around a detection that is changing."""
+    changing = 0
+    for spoke in range(SPOKES):
+        angle, radius_px = 2.4 * spoke, (0.8 + 0.9 * spoke / SPOKES) * (diameter_px + 6)  # the golden angle spreads them evenly
+        x = min(max(round(u_px + radius_px * math.cos(angle)), 0), frame.shape[1] - 1)
+        y = min(max(round(v_px + radius_px * math.sin(angle)), 0), frame.shape[0] - 1)
+        changing += int(change(background[y, x, 1], older[y, x, 1], previous[y, x, 1], frame[y, x, 1]) >= MIN_CHANGE)
+    return changing / SPOKES
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

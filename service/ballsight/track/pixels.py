@@ -14,9 +14,11 @@ from ballsight.track.tracker import Track, Tracker
 
 LEAD_CONFIDENCE = 0.2
 MAX_LEADS, MAX_LEAD_HINTS = 10, 2
-HEIR_CONFIDENCE = 0.5
 EVIDENCE_LEVEL = 0.45  # a detection counts for a track by how far its confidence is above this
 CONFIRM_EVIDENCE = 1.0
+MAX_EVIDENCE = 3.0  # so that a track that has strayed onto a player soon runs out
+UNREST_PENALTY = 1.0
+STREAK_UNREST = 0.15  # a ball's own streak and shadow stir this much
 COAST_S = 0.3
 # Speeds are across the line of sight, with the ball's own width as the yardstick.
 SPEED_SIGMA_M_S, ACCELERATION_SIGMA_M_S2 = 9.0, 14.0
@@ -34,6 +36,10 @@ def _resized(one_px: float, other_px: float) -> float:
     return abs(math.log((one_px + 3) / (other_px + 3)))
 
 
+def _support(one: Detection) -> float:
+    return one.confidence - EVIDENCE_LEVEL - UNREST_PENALTY * max(0.0, one.unrest - STREAK_UNREST)
+
+
 def _carried(one: Detection, scene_motion: np.ndarray) -> Detection:
     u_px, v_px = (scene_motion @ (one.u_px, one.v_px, 1)).tolist()
     return one._replace(u_px=u_px, v_px=v_px)
@@ -42,7 +48,7 @@ def _carried(one: Detection, scene_motion: np.ndarray) -> Detection:
 class PixelTrack(Track):
     def __init__(self, t_ns: int, first: Detection) -> None:
         super().__init__(t_ns, [first])
-        self.diameter_px, self.evidence = first.diameter_px, first.confidence - EVIDENCE_LEVEL
+        self.diameter_px, self.evidence = first.diameter_px, _support(first)
         self._t_filter_ns = self._t_flying_ns = t_ns
         self.kalman = KalmanFilter(4, 2)
         self.kalman.x = np.array([first.u_px, first.v_px, 0, 0])
@@ -78,9 +84,9 @@ class PixelTrack(Track):
         self.diameter_px += (one.diameter_px - self.diameter_px) / 2
         # Clutter seldom turns up where a long step was foreseen.
         foreseen = math.log((hint.step_px + 1) / (2 + 0.1 * hint.step_px + math.dist(hint[1:3], one[1:3])))
-        gain = one.confidence - EVIDENCE_LEVEL + 0.2 * max(0.0, foreseen) - 0.2 * self.misses
+        gain = _support(one) + 0.2 * max(0.0, foreseen) - 0.2 * self.misses
         flying = self.speed_px_s > (FLYING_M_S * self.px_per_m + 20) / (3 if self.id else 1)
-        self.evidence += gain if flying or self.id else min(gain, 0.0)
+        self.evidence = min(MAX_EVIDENCE, self.evidence + (gain if flying or self.id else min(gain, 0.0)))
         if flying:
             self._t_flying_ns = self.t_ns
         return True
@@ -91,7 +97,7 @@ class PixelTrack(Track):
     def is_over(self) -> bool:
         if not self.id and (self.sightings == 1 or self.evidence < -0.5):  # a lone detection can only be an heir
             return True
-        return self.unseen_s > COAST_S or self.t_ns - self._t_flying_ns > STILL_S * 1e9
+        return self.evidence < -1 or self.unseen_s > COAST_S or self.t_ns - self._t_flying_ns > STILL_S * 1e9
 
     def claim(self) -> float:
         pace = min(1.0, 0.7 + self.speed_px_s / self.px_per_m / 6)
@@ -134,7 +140,7 @@ class PixelTracker(Tracker[PixelTrack]):
                     best_cost, chain = cost, (first, second, third)
             if chain:
                 tracks.append(_track_along(chain))
-            elif orphaned and one.confidence >= HEIR_CONFIDENCE:
+            elif orphaned and _support(one) > 0:
                 tracks.append(PixelTrack(t_ns, one))
         self._leads.append(leads)
         return sorted(tracks, key=lambda track: -track.evidence)[:room]
