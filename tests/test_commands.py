@@ -197,7 +197,7 @@ def test_a_port_in_use(capfd):
         assert "in use" in refused(capfd, "run", "sim", "--endpoint", f"tcp://127.0.0.1:{server.getsockname()[1]}")
 
 
-@pytest.mark.skipif(choose_device("auto", shipped_model()) == "cuda", reason="CUDA loads here")
+@pytest.mark.skipif(choose_device("auto", shipped_model())[0] == "cuda", reason="CUDA loads here")
 @pytest.mark.parametrize("command", ["track", "bench"])
 def test_cuda_is_never_quietly_the_cpu(scene, capfd, command):
     assert "--device cpu" in refused(capfd, command, scene / "video.mp4", "--device", "cuda")

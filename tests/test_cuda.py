@@ -14,13 +14,13 @@ from ballsight.sim.source import SimSource
 from helpers import ballsight, landing_misses_m, states_of, toss
 
 pytestmark = pytest.mark.skipif(
-    not os.environ.get("BALLSIGHT_REQUIRE_CUDA") and choose_device("auto", shipped_model()) != "cuda",
+    not os.environ.get("BALLSIGHT_REQUIRE_CUDA") and choose_device("auto", shipped_model())[0] != "cuda",
     reason="CUDA does not load here",
 )
 
 
 def test_auto_chooses_cuda():
-    assert choose_device("auto", shipped_model()) == "cuda"
+    assert choose_device("auto", shipped_model())[0] == "cuda"
 
 
 @pytest.mark.parametrize("search", ["full", "windows"])

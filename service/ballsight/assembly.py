@@ -23,17 +23,18 @@ VALID_FRAMES = 3
 def assemble(source: Source, settings: Settings, device: str, search: str | None, *, real_time: bool) -> Pipeline:
     if source.calibration:
         Rig.from_settings(source.calibration, settings.camera)  # a missing pose is refused before anything slow
-        if unset := [
-            name for name in ("yaw_deg", "pitch_deg", "roll_deg") if name not in settings.camera.model_fields_set
-        ]:
-            log.warning("taking 0 for camera.%s", ", ".join(unset))
     model = settings.detector.model or shipped_model()
-    device = choose_device(device, model)
+    asked, (device, reason) = device, choose_device(device, model)
     cv2.setNumThreads(1)  # its images here are tiny, and its idle threads spin
     detector = Detector(
         model, device, search or ("windows" if device == "cpu" else "full"), 2 if source.calibration else 1
     )
     detector.prepare(source.width_px, source.height_px)
+    if asked == "auto":
+        log.info("device auto chose %s: %s", device, reason)
+    unset = [name for name in ("yaw_deg", "pitch_deg", "roll_deg") if name not in settings.camera.model_fields_set]
+    if unset and source.calibration:
+        log.warning("taking 0 for camera.%s", ", ".join(unset))
     valid_for_ns = source.capture_delay_ns + round(VALID_FRAMES * 1e9 / source.fps)
     if real_time:
         warm_up(settings, stereo=source.calibration is not None)

@@ -1,5 +1,6 @@
 """Reads users' small text files, and writes outputs so that a failed run destroys nothing."""
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 from ballsight.errors import InputError
 
 MAX_TEXT_BYTES = 1_000_000
+_COUNTER = itertools.count()
 
 
 def read_text(path: Path, what: str, max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -33,6 +35,11 @@ def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | N
         taken.append(output)
 
 
+def require_suffix(output: Path | None, suffixes: tuple[str, ...]) -> None:
+    if output and output.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {output} in that format: end its name in {', '.join(suffixes)}")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which becomes `path` only if the block succeeds."""
@@ -42,7 +49,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     target = path.resolve()
-    partial = target.with_name(f".{os.getpid()}.{target.name}")
+    partial = target.with_name(f".ballsight-{os.getpid()}-{next(_COUNTER)}{path.suffix}")
     try:
         partial.touch()
     except OSError as error:

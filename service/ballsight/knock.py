@@ -11,7 +11,7 @@ MIN_STILL_SHARE = 0.25
 MOVED_PX = 1.5
 FRAMES_TO_BELIEVE = 2  # one torn frame is no knock
 BLIND_S = 1.0
-RETRY_S = 1.0
+RETRY_S = 3.0
 RENEW_S = 5.0
 
 

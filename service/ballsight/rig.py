@@ -28,6 +28,13 @@ def court_from_camera(yaw_deg: float, pitch_deg: float, roll_deg: float) -> np.n
     )
 
 
+def _widest_ray(lens: np.ndarray) -> float:
+    """The tangent of the angle at which the distortion polynomial folds back into the picture."""
+    tangents = np.arange(0, 4, 0.02)
+    grows = np.diff([pixel_from_ray(lens, tangent, 0.0)[0] for tangent in tangents.tolist()]) > 0
+    return float(tangents[-1 if grows.all() else grows.argmin()])
+
+
 class Rig:
     """A calibrated pair at a known pose."""
 
@@ -51,9 +58,7 @@ class Rig:
         rectified_from_left = np.stack([along, down, np.cross(along, down)])
         self._rectified_from_eye = (rectified_from_left, rectified_from_left @ left_from_right)
         self._court_from_rectified = court_from_left @ rectified_from_left.T
-        # Past the corners a distortion polynomial folds back into the picture.
-        corners = [(u, v) for u in (0.0, float(self.width_px)) for v in (0.0, float(self.height_px))]
-        self._widest = [1.05 * max(math.hypot(*ray_from_pixel(lens, *at)) for at in corners) for lens in self.lenses]
+        self._widest = [_widest_ray(lens) for lens in self.lenses]
 
     @classmethod
     def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> "Rig":
@@ -77,6 +82,10 @@ class Rig:
             return None
         u_px, v_px = pixel_from_ray(self.lenses[eye], x / depth_m, y / depth_m)
         return Place(u_px, v_px, depth_m) if -1 < u_px < self.width_px and -1 < v_px < self.height_px else None
+
+    def covers(self, detection: Detection) -> bool:
+        """Whether the lens model reaches this pixel."""
+        return not math.isnan(ray_from_pixel(self.lenses[detection.eye], detection.u_px, detection.v_px)[0])
 
     def rectify(self, detection: Detection) -> tuple[float, float]:
         """Rectified pixels from the optical axis. Left minus right is the disparity, and a row error."""

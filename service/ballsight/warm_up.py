@@ -22,7 +22,7 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     history.learn_background([])
     find_by_outline(history, Hint(LEFT, 40.0, 40.0, 8.0, 8.0, 1.0))
     if not stereo:
-        unrest(*history.images, 40.0, 40.0, 8.0)
+        unrest(image, image, image, 40.0, 40.0, 8.0)
         return
     watch = KnockWatch()
     watch.settle(image, 0)

@@ -7,13 +7,14 @@ from tqdm import tqdm
 from ballsight.camera.feeds import Reader, in_order
 from ballsight.camera.sources import files_read, open_source
 from ballsight.errors import InputError
-from ballsight.files import refuse_overwriting, replacing
+from ballsight.files import refuse_overwriting, replacing, require_suffix
 from ballsight.settings import load_settings
 
 
 def main(options: Namespace) -> None:
     settings = load_settings(options.config)
     refuse_overwriting([options.out, options.video], [options.config, *files_read(options.source, settings)])
+    require_suffix(options.video, (".mp4", ".mkv", ".mov"))
     source, settings = open_source(options.source, settings)
     with ExitStack() as stack:
         reader = stack.enter_context(closing(Reader(source)))

@@ -93,8 +93,11 @@ class Detector:
     def _finish(self, found: list[Detection]) -> list[Detection]:
         if self._eyes == 2:
             return [centre(self._history, one) for one in found]
-        images = self._history.images
-        return [_scaled(one._replace(unrest=unrest(*images, one.u_px, one.v_px, one.diameter_px)), self._scale) for one in found]
+        images = self._history.background, self._history.older, self._history.frame
+        return [
+            _scaled(one._replace(unrest=unrest(*images, one.u_px, one.v_px, one.diameter_px)), self._scale)
+            for one in found
+        ]
 
 
 def _scaled(spot: Spot, scale: float) -> Spot:

@@ -12,27 +12,26 @@ SPOKES = 64
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
-def change(background: int, older: int, previous: int, now: int) -> np.uint8:
+def change(background: int, older: int, now: int) -> np.uint8:
     """How far a value is from both the background and an earlier frame, so that ghosts give none."""
-    from_previous = np.uint8(max(now, previous) - min(now, previous))
-    from_older = np.uint8(max(now, older) - min(now, older))
-    return min(max(from_previous, from_older), np.uint8(max(now, background) - min(now, background)))
+    return min(np.uint8(max(now, older) - min(now, older)), np.uint8(max(now, background) - min(now, background)))
 
 
 @numba.njit(cache=True, nogil=True)
-def tile_changes(
-    background: np.ndarray, older: np.ndarray, previous: np.ndarray, frame: np.ndarray, width_px: int
-) -> np.ndarray:
-    """The largest change in each tile of the leftmost `width_px` columns."""
+def tile_changes(background: np.ndarray, older: np.ndarray, frame: np.ndarray, width_px: int) -> np.ndarray:
+    """The largest change in each tile of the leftmost `width_px` columns.
+
+    Memory is the limit here, so it reads only the older frame, from which a slow ball has moved further.
+    """
     height_px = frame.shape[0]
     tiles = np.empty((-(-height_px // TILE_PX), -(-width_px // TILE_PX)), np.uint8)
     column_peaks = np.empty(tiles.shape[1] * TILE_PX * 3, np.uint8)
     for row in range(tiles.shape[0]):
         column_peaks[:] = 0
         for y in range(row * TILE_PX, min(height_px, (row + 1) * TILE_PX)):
-            a, b, c, d = background[y].reshape(-1), older[y].reshape(-1), previous[y].reshape(-1), frame[y].reshape(-1)
+            slow, before, now = background[y].reshape(-1), older[y].reshape(-1), frame[y].reshape(-1)
             for x in range(width_px * 3):
-                column_peaks[x] = max(column_peaks[x], change(a[x], b[x], c[x], d[x]))
+                column_peaks[x] = max(column_peaks[x], change(slow[x], before[x], now[x]))
         by_tile = column_peaks.reshape(-1, TILE_PX * 3)
         for column in range(tiles.shape[1]):
             peak = np.uint8(0)
@@ -44,15 +43,18 @@ def tile_changes(
 
 @numba.njit(cache=True, nogil=True)
 def unrest(
-    background: np.ndarray, older: np.ndarray, previous: np.ndarray, frame: np.ndarray, u_px: float, v_px: float, diameter_px: float
+    background: np.ndarray, older: np.ndarray, frame: np.ndarray, u_px: float, v_px: float, diameter_px: float
 ) -> float:
     """The share of a ring around a detection that is changing."""
     changing = 0
     for spoke in range(SPOKES):
-        angle, radius_px = 2.4 * spoke, (0.8 + 0.9 * spoke / SPOKES) * (diameter_px + 6)  # the golden angle spreads them evenly
+        angle, radius_px = (
+            2.4 * spoke,
+            (0.8 + 0.9 * spoke / SPOKES) * (diameter_px + 6),
+        )  # the golden angle spreads them evenly
         x = min(max(round(u_px + radius_px * math.cos(angle)), 0), frame.shape[1] - 1)
         y = min(max(round(v_px + radius_px * math.sin(angle)), 0), frame.shape[0] - 1)
-        changing += int(change(background[y, x, 1], older[y, x, 1], previous[y, x, 1], frame[y, x, 1]) >= MIN_CHANGE)
+        changing += int(change(background[y, x, 1], older[y, x, 1], frame[y, x, 1]) >= MIN_CHANGE)
     return changing / SPOKES
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,6 @@ import numpy as np
 
 from ballsight.detect.model import FORMAT, INPUTS, half_precision_path
 from ballsight.errors import InputError
-
-log = logging.getLogger(__name__)
 
 try:
     import onnxruntime
@@ -24,22 +21,19 @@ _SILENT = 4  # failures reach the user as our one line, not as the runtime's log
 _CUDA_MEND = "check the NVIDIA driver, CUDA and cuDNN against docs/runtime.md, or use --device cpu"
 
 
-def choose_device(device: str, model: Path) -> str:
-    """`cpu` or `cuda`. Only `auto` falls back, and says so."""
+def choose_device(device: str, model: Path) -> tuple[str, str]:
+    """`cpu` or `cuda`, and why. Only `auto` falls back."""
     if device == "tensorrt":
         raise InputError("this release has no TensorRT support: use --device cuda")
     if device == "cpu":
-        return device
+        return device, "it was asked for"
     try:
         _prove_cuda(model)
     except InputError as error:
         if device == "cuda":
             raise
-        log.info("device auto chose cpu: %s", str(error).rpartition(": ")[0])
-        return "cpu"
-    if device == "auto":
-        log.info("device auto chose cuda")
-    return "cuda"
+        return "cpu", str(error).rpartition(": ")[0]
+    return "cuda", "the model runs on it"
 
 
 def _prove_cuda(model: Path) -> None:

@@ -52,7 +52,7 @@ class WindowSearch:
 
     def search(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         windows = self._around(history, hints, MAX_TRACK_WINDOWS)
-        tiles = tile_changes(*history.images, history.eye_width_px)
+        tiles = tile_changes(history.background, history.older, history.frame, history.eye_width_px)
         ranked = rank_candidates(
             tiles, cv2.integral(tiles), history.background, history.frame, self._boredom, 3 * MAX_WINDOWS
         )

@@ -52,7 +52,7 @@ def _cast(image: np.ndarray, lens: np.ndarray, eye_from_court: np.ndarray, at: n
             to_fence = min(abs((FENCE_X_M - at[0]) / dx), abs(FENCE_Y_M / dy))
             reach = min(to_fence, -at[2] / dz) if dz < 0 else to_fence
             x, y, z = at[0] + reach * dx, at[1] + reach * dy, at[2] + reach * dz
-            along = x if abs(y) > FENCE_Y_M - 2 and x < FENCE_X_M - 0.01 else y
+            along = y + (FENCE_X_M - x) * np.sign(dy)  # around the fence
             leaves = mottle[int(z * 9) % 256, int(along * 9) % 256]
             if reach < to_fence:
                 pixel_m = reach / lens[0]

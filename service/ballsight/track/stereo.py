@@ -72,6 +72,8 @@ class StereoTrack(Track):
         return hints
 
     def update(self, seen: Sequence[Detection]) -> bool:
+        if not all(map(self._rig.covers, seen)):
+            return False
         if len(seen) == 2 and pair_cost(self._rig, self._tracker.settings.ball.diameter_m, *seen) > 1.5:
             seen = [max(seen, key=lambda one: one.confidence)]
         if not self.flight.update(make_sighting(self._rig, self.flight.t_s, seen)):

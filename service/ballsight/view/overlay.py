@@ -56,8 +56,11 @@ def _point(pixel: tuple[float, ...]) -> tuple[int, int]:
 def _path_m(ball: Ball) -> np.ndarray:
     if not ball.path:
         return np.zeros((0, 3))
-    end_ns = ball.intercept.t_ns if ball.intercept else ball.path[-1].t_ns
-    knots = [ball.state_at(t_ns) for t_ns in range(ball.path[0].t_ns, end_ns, PATH_STEP_NS)]
+    end_ns = (ball.intercept or ball.path[-1]).t_ns
+    # From a little ahead, so that the line leaves the ball in view.
+    instants_ns = {*range(ball.path[0].t_ns + 2 * PATH_STEP_NS, end_ns, PATH_STEP_NS), end_ns}
+    instants_ns |= {ball.landing.t_ns} if ball.landing and ball.landing.t_ns < end_ns else set()
+    knots = [ball.state_at(t_ns) for t_ns in sorted(instants_ns)]
     return np.array([knot.position for knot in knots if knot]).reshape(-1, 3)
 
 

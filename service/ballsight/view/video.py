@@ -6,22 +6,16 @@ from pathlib import Path
 import av
 
 from ballsight.camera.source import Source
-from ballsight.errors import InputError
 from ballsight.frame import Frame
 from ballsight.rig import Rig
 from ballsight.view.overlay import annotate
 from ballsight_proto import BallState
 
 TICK_S = Fraction(1, 90_000)
-SUFFIXES = (".mp4", ".mkv", ".mov")
 
 
 class AnnotatedVideo:
     def __init__(self, path: Path, source: Source, rig: Rig | None) -> None:
-        if path.suffix.lower() not in SUFFIXES:
-            raise InputError(
-                f"--video cannot write a {path.suffix or 'nameless'} file: end it in {', '.join(SUFFIXES)}"
-            )
         self._rig = rig
         self._t_first_ns: int | None = None
         self._container = av.open(str(path), "w")

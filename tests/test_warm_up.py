@@ -1,0 +1,33 @@
+import subprocess
+import sys
+
+import pytest
+
+from helpers import toss, write_video, write_yaml
+
+# In a fresh process, since other tests leave their own signatures behind.
+SCRIPT = """
+import gc, sys
+from numba.core.dispatcher import Dispatcher
+from ballsight.assembly import assemble
+from ballsight.camera.sources import open_source
+from ballsight.settings import CameraSettings, Settings
+from ballsight.sim.source import POSE
+
+def loaded():
+    return {(f.__name__, s) for f in gc.get_objects() if isinstance(f, Dispatcher) for s in f.signatures}
+
+source, settings = open_source(sys.argv[1], Settings(camera=CameraSettings(calibration=sys.argv[2] or None, **POSE)))
+pipeline = assemble(source, settings, "cpu", None, real_time=True)
+before = loaded()
+assert sum(bool(pipeline.step(frame).ball) for frame in iter(source.read, None)) > 30
+print(*(loaded() - before), end="")
+"""
+
+
+@pytest.mark.parametrize("stereo", [True, False])
+def test_nothing_is_compiled_or_loaded_once_frames_flow(tmp_path, stereo):
+    source = toss()
+    video = write_video(tmp_path / "toss.mp4", [frame.image for frame in iter(source.read, None)])
+    calibration = write_yaml(tmp_path / "stereo.yaml", source.calibration) if stereo else ""
+    assert subprocess.check_output([sys.executable, "-c", SCRIPT, video, calibration], text=True) == ""
