@@ -1,11 +1,13 @@
 """Reproduces the shipped YOLOBR weights: python models/train.py DATA"""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from ballsight.train.corpus import load_corpus
 from ballsight.train.export import export
 from ballsight.train.fit import Recipe, fit
+from ballsight.train.patches import draw_batch
 
 # Never trained on, so that false tracks can be counted on them.
 HELD_OUT = ("car-park-pan-boofcv", "horses-boofcv", "road-bgslibrary", "store-aisle-intel", "street-bike-packt")
@@ -15,10 +17,11 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="folder with backgrounds/ and stills/")
     parser.add_argument("--out", type=Path, default=Path("yolobr.onnx"), help="the checkpoint goes beside it")
     parser.add_argument("--seed", type=int, default=0, help="seeds drawing, sampling and the first weights")
-    parser.add_argument("--steps", type=int, default=40_000, help="of the optimiser")
-    parser.add_argument("--draw-every", type=int, default=1, help="steps for each 32 new patches")
-    parser.add_argument("--batch", type=int, default=512, help="patches a step")
-    parser.add_argument("--pool", type=int, default=320_000, help="patches kept on the device, 110 kB each")
+    parser.add_argument("--steps", type=int, default=28_000, help="of the optimiser")
+    parser.add_argument("--draw-every", type=int, default=3, help="steps for each 32 new patches")
+    parser.add_argument("--batch", type=int, default=64, help="patches a step")
+    parser.add_argument("--pool", type=int, default=64_000, help="patches kept on the device, 110 kB each")
     options = parser.parse_args()
     recipe = Recipe(options.seed, options.steps, options.batch, options.pool, options.draw_every)
-    export(fit(load_corpus(options.data, HELD_OUT), recipe, options.out.with_suffix(".pt")), options.out)
+    draw = partial(draw_batch, load_corpus(options.data, HELD_OUT))
+    export(fit(draw, recipe, options.out.with_suffix(".pt")), options.out)

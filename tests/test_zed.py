@@ -113,7 +113,7 @@ def test_a_lost_camera_is_reopened_by_its_serial(bench):
 
 def test_a_changed_configuration_is_read_again_and_used(bench):
     source = open_zed()
-    pipeline = assemble(source, Settings(camera=CameraSettings(**POSE)), "cpu", None, real_time=False)
+    pipeline = assemble(source, Settings(camera=CameraSettings(**POSE)), "cpu", None, real_time=True)
     pipeline.step(source.read())
     bench.sim, bench.grabs = rectified_sim(300), {1: "SENSOR_CONFIGURATION_CHANGED"}
     assert pipeline.step(source.read()).status == "searching"

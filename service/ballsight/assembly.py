@@ -9,6 +9,7 @@ from ballsight.camera.source import Source
 from ballsight.detect.detector import Detector
 from ballsight.detect.model import shipped_model
 from ballsight.detect.runtime import choose_device
+from ballsight.errors import InputError
 from ballsight.pipeline import Pipeline, Run
 from ballsight.rig import Rig
 from ballsight.settings import Settings
@@ -21,6 +22,8 @@ VALID_FRAMES = 3
 
 
 def assemble(source: Source, settings: Settings, device: str, search: str | None, *, real_time: bool) -> Pipeline:
+    if source.origin == "live" and not real_time:
+        raise InputError("this command needs a recording, and the source is a live camera: use ballsight run")
     if source.calibration:
         Rig.from_settings(source.calibration, settings.camera)  # a missing pose is refused before anything slow
     model = settings.detector.model or shipped_model()

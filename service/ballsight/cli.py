@@ -1,6 +1,7 @@
 """The command line. It imports nothing heavy until a command is chosen."""
 
 import argparse
+import contextlib
 import importlib
 import logging
 import math
@@ -21,19 +22,23 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see {self.prog} --help")
 
 
-def _positive(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise ValueError
-    return float(text)
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
 
 
-_positive.__name__ = "positive number"  # argparse puts this in its message
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0")
+    return int(text)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="ballsight", description="Tracks a tennis ball and predicts where it lands.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    run, listen, track, demo, bench, evaluate = (
+    run, listen, track, demo, bench, evaluate, label, finetune, export = (
         commands.add_parser(name, help=job, description=job)
         for name, job in (
             ("run", "run the service: publish the newest frame's ball state"),
@@ -42,14 +47,17 @@ def _parser() -> argparse.ArgumentParser:
             ("demo", "play a simulated rally through the pipeline and a socket, against its truth"),
             ("bench", "measure the running service's latency, as a subscriber sees it"),
             ("evaluate", "score the pipeline on labelled clips or scenes"),
+            ("label", "turn recordings into a model-labelled YOLO data set"),
+            ("finetune", "train the detector further on a YOLO data set"),
+            ("export", "write a training checkpoint as ONNX"),
         )
     )
     run.add_argument("source", nargs="?", default="zed", metavar="SOURCE", help=f"{_SOURCE} (default: zed)")
     track.add_argument("source", metavar="SOURCE", help="an SVO file, a video, a folder of images, or sim[:SEED]")
     bench.add_argument("source", nargs="?", default="sim", metavar="SOURCE", help=f"{_SOURCE} (default: sim)")
-    for command in (run, track, bench, evaluate):
+    for command in (run, track, bench, evaluate, label):
         command.add_argument("--config", type=Path, metavar="FILE", help="settings, in TOML")
-    for command in (run, track, demo, bench, evaluate):
+    for command in (run, track, demo, bench, evaluate, label):
         command.add_argument("--device", choices=("auto", "cuda", "tensorrt", "cpu"), default="auto")
         command.add_argument("--search", choices=("full", "windows"), help="default: full on a GPU, windows on a CPU")
     for command in (run, listen):
@@ -57,17 +65,26 @@ def _parser() -> argparse.ArgumentParser:
     listen.add_argument("--json", action="store_true", help="print each message as a line of JSON")
     track.add_argument("--out", type=Path, metavar="FILE.jsonl", help="default: standard output")
     track.add_argument("--video", type=Path, metavar="FILE.mp4", help="also write an annotated video")
-    demo.add_argument("--seed", type=int, default=0, help="chooses the rally")
-    bench.add_argument("--duration", type=_positive, default=10.0, metavar="SECONDS", help="default: %(default)s")
+    bench.add_argument("--duration", type=_seconds, default=10.0, metavar="SECONDS", help="default: %(default)s")
     for command in (bench, evaluate):
         command.add_argument("--json", type=Path, metavar="FILE", help="also write the results")
     evaluate.add_argument(
         "folders", nargs="+", metavar="FOLDER", help="video.* with labels.csv or shots.csv; or sim[:SEED]"
     )
     evaluate.add_argument(
-        "--model", type=Path, action="append", default=[], metavar="FILE.onnx", help="repeat to compare"
+        "--model", type=Path, action="append", default=[], metavar="FILE.onnx", help="or default; repeat to compare"
     )
     evaluate.add_argument("--plot", type=Path, metavar="FILE.png", help="for scenes, error against time to go")
+    label.add_argument("sources", nargs="+", metavar="SOURCE", help="recordings, as for track")
+    label.add_argument("--out", type=Path, required=True, metavar="FOLDER", help="must be new or empty")
+    finetune.add_argument("dataset", type=Path, metavar="FOLDER", help="images and labels in the YOLO layout")
+    finetune.add_argument("--steps", type=_count, default=1500, help="default: %(default)s")
+    finetune.add_argument("--start", type=Path, metavar="FILE.pt", help="default: the shipped weights")
+    export.add_argument("checkpoint", type=Path, metavar="FILE.pt")
+    for command in (finetune, export):
+        command.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
+    for command in (demo, finetune):
+        command.add_argument("--seed", type=_count, default=0, help="default: %(default)s")
     return parser
 
 
@@ -97,7 +114,8 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         if command in ("run", "listen", "demo"):
             return 0
-        print("ballsight: stopped before the end; no output file was changed", file=sys.stderr)
+        outcome = "run it again to resume" if command == "finetune" else "no output file was changed"
+        print(f"ballsight: stopped before the end; {outcome}", file=sys.stderr)
         return 1
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

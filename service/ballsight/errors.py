@@ -1,5 +1,16 @@
 """The one error that users are expected to mend."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(Exception):
     """Bad input or settings. The text is one line that names the cause and the mend."""
+
+
+@contextmanager
+def needing_train_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f'training needs {error.name}: pip install ".[train]" in the checkout') from error

@@ -39,7 +39,7 @@ class Pipeline:
     """Call `step` for each frame, and `settle` once its state has been sent."""
 
     def __init__(self, settings: Settings, run: Run, detector: Detector, calibration: Calibration | None) -> None:
-        self._settings, self._run, self._detector = settings, run, detector
+        self._settings, self._run, self.detector = settings, run, detector
         self._ledger, self._seq = Ledger(), itertools.count()
         self._last: Frame | None = None
         self._unsettled = False
@@ -62,11 +62,11 @@ class Pipeline:
         if changed := frame.calibration is not self._calibration:
             self._mount(frame.calibration)
         if changed or not last or t_ns - last.t_capture_ns > FORGET_S * 1e9:
-            self._detector.restart(frame.image)
+            self.detector.restart(frame.image)
         self._ledger.advance(t_ns)
         if self._knock.check(frame.image, t_ns):
             return self._message("camera_moved", frame, valid_for_ns=0)
-        scene_motion = self._detector.take(frame.image)
+        scene_motion = self.detector.take(frame.image)
         if scene_motion is not None:  # a repeated picture has the same answer
             self._unsettled = True
             self._follow(t_ns, scene_motion)
@@ -82,21 +82,21 @@ class Pipeline:
             self._tracker.carry(scene_motion)
         hints = self._tracker.predict(t_ns)
         self.mark("hints")
-        detections = self._detector.detect(hints)
+        detections = self.detector.detect(hints)
         if self.rig:
-            detections += self._detector.look_again(
+            detections += self.detector.look_again(
                 missing_partners(self.rig, self._settings.ball.diameter_m, detections)
             )
         self.mark("detect")
         self._tracker.update(
-            t_ns, detections, self._detector.recover if self._settings.detector.ftoc else lambda _: None
+            t_ns, detections, self.detector.recover if self._settings.detector.ftoc else lambda _: None
         )
         self.mark("track")
 
     def settle(self) -> None:
         if self._unsettled and self._last:
             self._unsettled = False
-            self._detector.settle(self._tracker.measured())
+            self.detector.settle(self._tracker.measured())
             if self.rig:
                 self._knock.settle(self._last.image, self._last.t_capture_ns)
 

@@ -26,20 +26,20 @@ class ImageSource(Source):
         if not self._paths:
             raise InputError(f"the folder {folder} holds no images: give one with PNG or JPEG files")
         self.fps, self.frame_count = fps or DEFAULT_FPS, len(self._paths)
-        self._set_size(*_load(self._paths[0]).shape[1::-1])
+        self._set_size(*load_image(self._paths[0]).shape[1::-1])
         self._queue = enumerate(self._paths)
 
     def read(self) -> Frame | None:
         index, path = next(self._queue, (0, None))
         if path is None:
             return None
-        image = _load(path)
+        image = load_image(path)
         if image.shape[:2] != (self.height_px, self.width_px):
             raise InputError(f"{path} is not {self.width_px}x{self.height_px} like the first image: move it away")
         return Frame(image, index, round(index * 1e9 / self.fps), None, self.calibration)
 
 
-def _load(path: Path) -> np.ndarray:
+def load_image(path: Path) -> np.ndarray:
     image = cv2.imread(str(path))
     if image is None:
         raise InputError(f"{path} cannot be read as an image: replace it or move it away")

@@ -4,7 +4,6 @@ from argparse import Namespace
 from contextlib import closing
 
 from ballsight.assembly import assemble
-from ballsight.errors import InputError
 from ballsight.publish.publisher import PRIVATE_ENDPOINT, Publisher
 from ballsight.service import serve
 from ballsight.settings import Settings
@@ -17,8 +16,6 @@ LEAD_S = 0.3
 
 
 def main(options: Namespace) -> int:
-    if options.seed < 0:
-        raise InputError(f"--seed {options.seed} is negative: give 0 or more")
     print("Rendering a court and warming up. The first start also compiles, which takes up to a minute.", flush=True)
     with (
         closing(Publisher(PRIVATE_ENDPOINT)) as publisher,

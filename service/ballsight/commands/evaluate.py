@@ -71,7 +71,7 @@ def _run(case: Case, model: Path | None, options: Namespace) -> Scene:
             )
         if not case.labels and settings.intercept.height:
             raise InputError("intercepts are scored on a plane: replace intercept.height with plane_x")
-        if model:
+        if model and str(model) != "default":
             settings = settings.model_copy(update={"detector": settings.detector.model_copy(update={"model": model})})
         pipeline, states = (
             assemble(source, settings, options.device, options.search, real_time=False),

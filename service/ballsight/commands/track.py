@@ -6,7 +6,6 @@ from tqdm import tqdm
 
 from ballsight.camera.feeds import Reader, in_order
 from ballsight.camera.sources import files_read, open_source
-from ballsight.errors import InputError
 from ballsight.files import refuse_overwriting, replacing, require_suffix
 from ballsight.settings import load_settings
 
@@ -18,8 +17,6 @@ def main(options: Namespace) -> None:
     source, settings = open_source(options.source, settings)
     with ExitStack() as stack:
         reader = stack.enter_context(closing(Reader(source)))
-        if source.origin == "live":
-            raise InputError(f"{options.source} is a live camera, and track needs a recording: use ballsight run")
         lines = sys.stdout
         if options.out:
             lines = stack.enter_context(stack.enter_context(replacing(options.out)).open("w", encoding="utf-8"))

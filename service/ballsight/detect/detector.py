@@ -55,45 +55,45 @@ class Detector:
         if image.shape != self._shape:
             self.prepare(image.shape[1], image.shape[0])
         image = self._reduce(image)
-        self._history = History(image, self._eyes)
+        self.history = History(image, self._eyes)
         self._ego = EgoMotion(image) if self._eyes == 1 else None
         self._change, self._repeats = 0.0, 0
-        self._search.restart(self._history)
+        self._search.restart(self.history)
 
     def take(self, image: np.ndarray) -> np.ndarray | None:
         """Make this the image to search. Returns how the scene moved in it, or None if it repeats the last."""
         image, motion = self._reduce(image), STILL
         if self._ego:
-            change = cv2.norm(image, self._history.frame, cv2.NORM_INF)
+            change = cv2.norm(image, self.history.frame, cv2.NORM_INF)
             if change < min(REPEAT_LEVELS, self._change / 3) and self._repeats < MAX_REPEATS:
                 self._repeats += 1
                 return None
             self._change, self._repeats, motion = change, 0, self._ego.follow(image)
-        self._history.push(image, motion)
+        self.history.push(image, motion)
         return motion if motion is STILL else motion * (1, 1, self._scale)
 
     def detect(self, hints: Sequence[Hint]) -> list[Detection]:
-        return self._finish(self._search.search(self._history, [_scaled(hint, 1 / self._scale) for hint in hints]))
+        return self._finish(self._search.search(self.history, [_scaled(hint, 1 / self._scale) for hint in hints]))
 
     def look_again(self, hints: Sequence[Hint]) -> list[Detection]:
         """Search a few more places in the same stereo image."""
-        return self._finish(self._search.look_again(self._history, hints))
+        return self._finish(self._search.look_again(self.history, hints))
 
     def recover(self, hint: Hint) -> Detection | None:
-        found = find_by_outline(self._history, _scaled(hint, 1 / self._scale))
+        found = find_by_outline(self.history, _scaled(hint, 1 / self._scale))
         return found and self._finish([found])[0]
 
     def settle(self, balls: Sequence[Detection]) -> None:
         """The work that can wait until the answer is out."""
-        self._history.learn_background([_scaled(ball, 1 / self._scale) for ball in balls])
-        self._search.settle(self._history)
+        self.history.learn_background([_scaled(ball, 1 / self._scale) for ball in balls])
+        self._search.settle(self.history)
         if self._ego:
             self._ego.settle()
 
     def _finish(self, found: list[Detection]) -> list[Detection]:
         if self._eyes == 2:
-            return [centre(self._history, one) for one in found]
-        images = self._history.background, self._history.older, self._history.frame
+            return [centre(self.history, one) for one in found]
+        images = self.history.background, self.history.older, self.history.frame
         return [
             _scaled(one._replace(unrest=unrest(*images, one.u_px, one.v_px, one.diameter_px)), self._scale)
             for one in found

@@ -18,7 +18,7 @@ class FullSearch:
     """A frame is uploaded once, into a ring. A CUDA graph fixes its addresses, so each turn has its own."""
 
     def __init__(self, model: Path, device: str, width_px: int, height_px: int) -> None:
-        self._session = open_session(model, device, threads=0 if device == "cpu" else 1, graph=True)
+        self._session, self._min_logit = open_session(model, device, threads=0 if device == "cpu" else 1, graph=True)
         rows, columns = -(-height_px // BLOCK_PX), -(-width_px // BLOCK_PX)
         self._padded = np.zeros((rows * BLOCK_PX, columns * BLOCK_PX, 3), np.uint8)
         shape = (1, 1, rows * BLOCK_PX, columns * BLOCK_PX * 3)
@@ -58,7 +58,7 @@ class FullSearch:
                 self._upload(self._ring[self._newest - age], image)
         self._session.run_with_iobinding(*self._turns[self._newest])
         found = []
-        for _, u_px, v_px, diameter_px, confidence in read_peaks(self._peaks.numpy()):
+        for _, u_px, v_px, diameter_px, confidence in read_peaks(self._peaks.numpy(), self._min_logit):
             if -0.5 <= u_px < history.frame.shape[1] - 0.5 and -0.5 <= v_px < history.frame.shape[0] - 0.5:
                 eye = int((u_px + 0.5) // history.eye_width_px)
                 found.append(detection(eye, u_px - eye * history.eye_width_px, v_px, diameter_px, confidence))

@@ -7,14 +7,12 @@ import numpy as np
 from ballsight.detect.model import BLOCK_PX
 from ballsight.frame import Detection
 
-MIN_CONFIDENCE = 0.12
 MAX_DETECTIONS = 32
-_MIN_LOGIT = math.log(MIN_CONFIDENCE / (1 - MIN_CONFIDENCE))
 
 
-def read_peaks(peaks: np.ndarray) -> list[tuple[int, float, float, float, float]]:
-    """Image, u, v, diameter and confidence of the strongest blocks."""
-    images, rows, columns = np.nonzero(peaks[:, 0] > _MIN_LOGIT)
+def read_peaks(peaks: np.ndarray, min_logit: float) -> list[tuple[int, float, float, float, float]]:
+    """Image, u, v, diameter and confidence of the blocks above the threshold."""
+    images, rows, columns = np.nonzero(peaks[:, 0] > min_logit)
     found = zip(images.tolist(), rows.tolist(), columns.tolist(), peaks[images, :, rows, columns].tolist(), strict=True)
     return [
         (image, column * BLOCK_PX + u, row * BLOCK_PX + v, max(1.0, diameter), 1 / (1 + math.exp(-logit)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ballsight.detect.model import FORMAT, INPUTS, half_precision_path
+from ballsight.detect.model import INPUTS, half_precision_path, min_logit
 from ballsight.errors import InputError
 
 try:
@@ -44,15 +44,15 @@ def _prove_cuda(model: Path) -> None:
         )
     # A missing cuDNN shows only when a convolution runs.
     blank = np.zeros((1, 1, 32, 96), np.uint8)
-    session = open_session(model, "cuda")
+    session, _ = open_session(model, "cuda")
     try:
         session.run(None, dict.fromkeys(INPUTS, blank))
     except Exception as error:  # the runtime's errors share no narrower base
         raise InputError(f"CUDA loaded but cannot run the model ({_gist(error)}): {_CUDA_MEND}") from error
 
 
-def open_session(model: Path, device: str, *, threads: int = 1, graph: bool = False) -> Any:
-    """`graph` captures a CUDA graph, which needs I/O binding and one input shape."""
+def open_session(model: Path, device: str, *, threads: int = 1, graph: bool = False) -> tuple[Any, float]:
+    """The session and its model's threshold. A CUDA `graph` needs I/O binding and one input shape."""
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(_SILENT)
     if not model.is_file():
@@ -69,9 +69,7 @@ def open_session(model: Path, device: str, *, threads: int = 1, graph: bool = Fa
             session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         except Exception as error:
             raise InputError(f"{model} is not an ONNX model ({_gist(error)}): correct detector.model") from error
-    if session.get_modelmeta().custom_metadata_map.get("ballsight_format") != FORMAT:
-        raise InputError(f"{model} is not a ballsight model of format {FORMAT}: export it with models/train.py")
-    return session
+    return session, min_logit(model, session.get_modelmeta().custom_metadata_map)
 
 
 def _open_on_cuda(model: Path, options: Any, graph: bool) -> Any:

@@ -40,7 +40,7 @@ class WindowSearch:
     """New balls are sought in the left eye only; the right eye is asked where the left one has found something."""
 
     def __init__(self, model: Path, device: str) -> None:
-        self._session = open_session(model, device)
+        self._session, self._min_logit = open_session(model, device)
         self._batch = np.zeros((len(INPUTS), MAX_WINDOWS, 1, WINDOW_PX, WINDOW_PX * 3), np.uint8)
         for count in range(MAX_WINDOWS, 0, -1):  # each shape is planned on its first run
             self._session.run(None, dict(zip(INPUTS, self._batch[:, :count], strict=True)))
@@ -98,7 +98,7 @@ class WindowSearch:
             _crop(image, history.eye_width_px, corners, crops)
         found = []
         (peaks,) = self._session.run(None, dict(zip(INPUTS, batch, strict=True)))
-        for index, u_px, v_px, diameter_px, confidence in read_peaks(peaks):
+        for index, u_px, v_px, diameter_px, confidence in read_peaks(peaks, self._min_logit):
             eye, left_px, top_px, scale = windows[index]
             u_px, v_px = left_px + (u_px + 0.5) * scale - 0.5, top_px + (v_px + 0.5) * scale - 0.5
             if -0.5 <= u_px < history.eye_width_px - 0.5 and -0.5 <= v_px < history.frame.shape[0] - 0.5:

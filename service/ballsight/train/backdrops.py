@@ -31,7 +31,7 @@ def backdrop(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, np.n
         if rng.random() < 0.4:  # what is left once the service has aligned the frames
             shifts_px[:3] = rng.normal(0, 0.5, (3, 2)) * ((3,), (1,), (1,))
     kind = rng.random()
-    if kind < 0.45:
+    if kind < 0.45 and corpus.videos:
         images, centre = _video(rng, corpus)
     elif kind < 0.75:
         images, centre = _still(rng, corpus)
@@ -70,8 +70,8 @@ def _still(rng: np.random.Generator, corpus: Corpus) -> tuple[list[Pyramid], np.
 
 
 def texture(rng: np.random.Generator, corpus: Corpus, side_px: int) -> np.ndarray:
-    """A random square of a photograph that shows no ball."""
-    stills = [still for still in corpus.stills if not len(still.balls_px)]
+    """A random square of a photograph that shows no ball, if there is one."""
+    stills = [still for still in corpus.stills if not len(still.balls_px)] or corpus.stills
     levels = stills[rng.integers(len(stills))].image
     image = levels[rng.integers(len(levels))]
     return cv2.getRectSubPix(image, (side_px, side_px), tuple(rng.uniform(0.2, 0.8, 2) * image.shape[1::-1]))

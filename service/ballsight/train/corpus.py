@@ -8,8 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ballsight.camera.images import load_image
 from ballsight.detect.background import follow
 from ballsight.errors import InputError
+from ballsight.label.yolo_format import read_boxes
 
 BACKGROUND_EVERY = 6  # frames between stored slow backgrounds
 SPRITE_PX = 32
@@ -45,8 +47,8 @@ def load_corpus(data: Path, held_out: Collection[str] = ()) -> Corpus:
         raise InputError(f"{data} lacks backgrounds/*/video.mp4 or stills/*/images: see models/README.md")
     with ThreadPoolExecutor() as pool:
         loading = pool.map(_load_video, videos)
-        stills = list(pool.map(_load_still, images))
-        return Corpus(list(loading), stills, [ball for still in stills for ball in _cut_out(still)])
+        stills = list(pool.map(read_still, images))
+        return Corpus(list(loading), stills, [ball for still in stills for ball in cut_out(still)])
 
 
 def _pyramid(image: np.ndarray) -> Pyramid:
@@ -68,28 +70,27 @@ def _load_video(path: Path) -> Video:
         follow(background, image)
         frames.append(_pyramid(image))
         if len(frames) > 2:
-            change = cv2.absdiff(frames[-1][1], frames[-2][1])[::2, ::2, 1]
-            weight = np.minimum(change, 60).ravel().astype(float) ** 3 + 1e-3
-            v, u = np.divmod(rng.choice(weight.size, 48, p=weight / weight.sum()), change.shape[1])
-            motion.append(np.column_stack([np.full(48, len(frames) - 1), 4 * u, 4 * v]))
+            places = moving_places(rng, frames[-1][1], frames[-2][1], 48)
+            motion.append(np.column_stack([np.full(48, len(frames) - 1), 2 * places]))
     if not motion:
         raise InputError(f"{path} has fewer than three frames: remove it")
     return Video(frames, backgrounds, np.concatenate(motion))
 
 
-def _load_still(path: Path) -> Still:
-    image = cv2.imread(str(path))
-    if image is None:
-        raise InputError(f"{path} is not an image: remove it")
-    labels = path.parent.parent / "labels" / f"{path.stem}.txt"
-    text = labels.read_text(encoding="utf-8-sig") if labels.exists() else ""
-    _, u, v, width, height = np.array(text.split(), float).reshape(-1, 5).T
-    rows, columns = image.shape[:2]
-    diameter = np.minimum(width * columns, height * rows)
-    return Still(_pyramid(image), np.column_stack([u * columns, v * rows, diameter]))
+def moving_places(rng: np.random.Generator, image: np.ndarray, earlier: np.ndarray, count: int) -> np.ndarray:
+    """Rows of u and v, drawn mostly from where the two differ."""
+    change = cv2.absdiff(image, earlier)[::2, ::2, 1]
+    weight = np.minimum(change, 60).ravel().astype(float) ** 3 + 1e-3
+    v, u = np.divmod(rng.choice(weight.size, count, p=weight / weight.sum()), change.shape[1])
+    return 2 * np.column_stack([u, v])
 
 
-def _cut_out(still: Still) -> list[np.ndarray]:
+def read_still(path: Path, ball_class: int | None = None) -> Still:
+    image = load_image(path)
+    return Still(_pyramid(image), read_boxes(path, image.shape[1], image.shape[0], ball_class))
+
+
+def cut_out(still: Still) -> list[np.ndarray]:
     """Labelled balls that fill their box with yellow; loose boxes would teach a halo."""
     disc = np.hypot(*(np.indices((SPRITE_PX, SPRITE_PX)) - (SPRITE_PX - 1) / 2)) < SPRITE_PX / 2
     cutouts = []

@@ -1,6 +1,8 @@
 """Writes a trained network as ONNX, with conversion, differencing and peak picking in the graph."""
 
 import copy
+import io
+import warnings
 from pathlib import Path
 
 import onnx
@@ -8,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ballsight.detect.model import BLOCK_PX, FORMAT, INPUTS, OUTPUT, half_precision_path
+from ballsight.detect.model import BLOCK_PX, INPUTS, METADATA, OUTPUT, half_precision_path
+from ballsight.files import replacing
 from ballsight.train.network import CELL_PX, SIZE_UNIT_PX, Yolobr
 
 BLOCK_CELLS = BLOCK_PX // CELL_PX
@@ -56,16 +59,20 @@ def export(network: Yolobr, path: Path) -> None:
     """Write `path` in fp32, for a CPU, and its fp16 twin, for a GPU."""
     example = tuple(torch.zeros((2, 1, 64, 3 * 80), dtype=torch.uint8) for _ in INPUTS)
     for dtype, target in ((torch.float32, path), (torch.float16, half_precision_path(path))):
-        torch.onnx.export(
-            _Deployed(network, dtype).eval(),
-            example,
-            target,
-            input_names=list(INPUTS),
-            output_names=[OUTPUT],
-            dynamic_axes={name: {0: "images", 2: "rows", 3: "row_bytes"} for name in INPUTS},
-            opset_version=17,
-            dynamo=False,  # the newer exporter leaves source paths in the file
-        )
-        model = onnx.load(target)
-        onnx.helper.set_model_props(model, {"ballsight_format": FORMAT})
-        onnx.save(model, target)
+        graph = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            torch.onnx.export(
+                _Deployed(network, dtype).eval(),
+                example,
+                graph,  # type: ignore[arg-type]
+                input_names=list(INPUTS),
+                output_names=[OUTPUT],
+                dynamic_axes={name: {0: "images", 2: "rows", 3: "row_bytes"} for name in INPUTS},
+                opset_version=17,
+                dynamo=False,  # the newer exporter leaves source paths in the file
+            )
+        model = onnx.load_from_string(graph.getvalue())
+        onnx.helper.set_model_props(model, METADATA)
+        with replacing(target) as partial:
+            partial.write_bytes(model.SerializeToString())

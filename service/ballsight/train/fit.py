@@ -2,8 +2,10 @@
 
 import math
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,16 +14,20 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
+from ballsight.errors import InputError
+from ballsight.files import replacing
 from ballsight.train.backdrops import PATCH_PX
-from ballsight.train.corpus import Corpus
 from ballsight.train.loss import detection_loss
 from ballsight.train.network import Yolobr
-from ballsight.train.patches import BATCH, MAX_BALLS, draw_batch
+from ballsight.train.patches import BATCH, MAX_BALLS
 
 CROPS_PX = (96, 48, 64, 48)  # the service runs on small windows and on whole frames
 CHECKPOINT_EVERY = 500
 LEARNING_RATE = 2.5e-3  # at 64 patches a step
+FINE_TUNING_SHARE = 0.1
 FRESH_PRIORITY = 3.0
+Drawing = tuple[np.ndarray, np.ndarray]
+Draw = Callable[[tuple[int, ...]], Drawing]
 
 
 @dataclass(frozen=True)
@@ -31,28 +37,48 @@ class Recipe:
     batch: int
     pool: int  # patches kept for reuse, 110 kB each
     draw_every: int = 1  # steps for each new batch of patches
+    inputs: str = ""  # names the data, so that a checkpoint resumes only its own run
 
 
-class _Drawings(Dataset[tuple[np.ndarray, np.ndarray]]):
-    def __init__(self, corpus: Corpus, seed: int) -> None:
-        self.corpus, self.seed = corpus, seed
+class _Drawings(Dataset[Drawing]):
+    def __init__(self, draw: Draw, seed: int) -> None:
+        self.draw, self.seed = draw, seed
 
-    def __getitem__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        return draw_batch(self.corpus, (self.seed, step))
+    def __getitem__(self, step: int) -> Drawing:
+        return self.draw((self.seed, step))
 
 
-def fit(corpus: Corpus, recipe: Recipe, checkpoint: Path) -> Yolobr:
-    """Train on the GPU if there is one, resuming from `checkpoint` if it exists."""
+def _read(checkpoint: Path) -> dict[str, Any]:
+    try:
+        saved: dict[str, Any] = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        Yolobr().load_state_dict(saved["network"])
+    except Exception as error:  # a damaged file fails in any number of ways
+        raise InputError(f"{checkpoint} is not a ballsight checkpoint: give a .pt file that training wrote") from error
+    return saved
+
+
+def load_network(checkpoint: Path) -> Yolobr:
+    network = Yolobr()
+    network.load_state_dict(_read(checkpoint)["network"])
+    return network.eval()
+
+
+def fit(draw: Draw, recipe: Recipe, checkpoint: Path, start: Yolobr | None = None) -> Yolobr:
+    """Train from nothing, or fine-tune `start`; on the GPU if there is one. An existing `checkpoint` is resumed."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     on_gpu = device.type == "cuda"
     torch.manual_seed(recipe.seed)
     torch.backends.cudnn.benchmark = True
     cv2.setNumThreads(0)  # OpenCV's threads do not survive the workers' fork
-    network = Yolobr().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = (start or Yolobr()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.train(start is None)  # one court's statistics would spoil the batch normalisation
+    peak_rate = LEARNING_RATE * (recipe.batch / 64) ** 0.3 * (FINE_TUNING_SHARE if start else 1)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=on_gpu)
     first = 0
     if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location=device)
+        saved = _read(checkpoint)
+        if saved.get("recipe") != asdict(recipe):
+            raise InputError(f"{checkpoint} is from a run with other data or options: move it, or choose another --out")
         network.load_state_dict(saved["network"])
         optimiser.load_state_dict(saved["optimiser"])
         first = saved["step"]
@@ -64,7 +90,7 @@ def fit(corpus: Corpus, recipe: Recipe, checkpoint: Path) -> Yolobr:
     priority = torch.zeros((slots, BATCH), device=device)
     steps, workers = range(first, recipe.steps), max(1, (os.cpu_count() or 1) - 2)
     loader = DataLoader(
-        _Drawings(corpus, recipe.seed),
+        _Drawings(draw, recipe.seed),
         None,
         sampler=steps[:: recipe.draw_every],
         num_workers=workers,
@@ -88,16 +114,14 @@ def fit(corpus: Corpus, recipe: Recipe, checkpoint: Path) -> Yolobr:
         losses.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         cosine = (1 + math.cos(math.pi * step / recipe.steps)) / 2
-        optimiser.param_groups[0]["lr"] = LEARNING_RATE * (recipe.batch / 64) ** 0.3 * min((step + 1) / 200, cosine)
+        optimiser.param_groups[0]["lr"] = peak_rate * min((step + 1) / 200, cosine)
         optimiser.step()
         if step % 200 == 0:
             progress.set_postfix_str("presence, offset, size " + ", ".join(f"{x:.3f}" for x in losses.tolist()), False)
         if (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == recipe.steps:
-            partial = checkpoint.with_suffix(".part")
-            torch.save(
-                {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step + 1}, partial
-            )
-            partial.replace(checkpoint)
+            with replacing(checkpoint) as partial:
+                states = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+                torch.save(states | {"step": step + 1, "recipe": asdict(recipe)}, partial)
     trained: Yolobr = network.cpu().eval()
     return trained
 

@@ -15,6 +15,7 @@ from ballsight.train.sprites import ball_sprite, decoy_sprite, marked_sprite, to
 GRID = (4, 8)  # patches are compressed together, as one picture
 BATCH = GRID[0] * GRID[1]
 MAX_BALLS = 3
+NO_BALL = np.array([-1e3, -1e3, 1, 0, 0], np.float32)
 MIN_CONTRAST = 14  # grey levels; a fainter ball is neither asked for nor punished
 _NOISE = np.random.default_rng(0).standard_normal((8 * PATCH_PX, 2 * PATCH_PX, 3), np.float32)
 
@@ -53,7 +54,7 @@ def _draw_patch(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, n
         _fly(rng, light, marked_sprite(rng, corpus, diameter_px), diameter_px, shifts_px, 0.06)
     for _ in range(rng.poisson(0.7 if shifts_px.any() else 0.15)):
         _rest(rng, light, corpus, shifts_px)
-    balls = np.tile(np.array([-1e3, -1e3, 1, 0, 0], np.float32), (MAX_BALLS, 1))
+    balls = np.tile(NO_BALL, (MAX_BALLS, 1))
     dimming = log_uniform(rng, 0.12, 1) if rng.random() < 0.25 else rng.uniform(0.8, 1.25)
     for ball in balls[: rng.choice(4, p=(0.25, 0.35, 0.25, 0.15))]:
         diameter_px = log_uniform(rng, 1.5, 10) if rng.random() < 0.62 else log_uniform(rng, 4, 66)
