@@ -25,7 +25,11 @@ def exported(folder: Path, name: str, width_px: int, half: bool) -> Path:
 
         peer = YOLO(f"{name}.yaml")
         peer.model = DetectionModel(f"{name}.yaml", nc=1, verbose=False)
-        peer.model.args, peer.model.task, peer.model.pt_path = {}, "detect", str(path.with_suffix(".pt"))
+        peer.model.args, peer.model.task, peer.model.pt_path = (
+            {"imgsz": width_px, "data": ""},
+            "detect",
+            str(path.with_suffix(".pt")),
+        )
         peer.export(format="onnx", imgsz=SHAPES[width_px], batch=2, half=half, verbose=False)
     return path
 

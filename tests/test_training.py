@@ -140,3 +140,11 @@ def test_finetune_resumes_only_its_own_run_and_exports_what_it_trained(dataset, 
         cells = load_network(tmp_path / "ours.pt")(torch.tensor(patches).permute(0, 1, 4, 2, 3).flatten(1, 2))
     best = torch.nn.functional.max_pool2d(cells[:, 0], 4).numpy()
     assert run_model(tmp_path / "ours.onnx", patches)[0][:, 0] == pytest.approx(best, abs=1e-2)
+
+
+def test_the_gpu_model_has_nothing_that_a_cuda_graph_cannot_capture():
+    """Shape arithmetic and control flow would run on the host."""
+    graph = onnx.load(shipped_model().with_name("yolobr-fp16.onnx")).graph
+    plain = {"Add", "Cast", "Concat", "Constant", "Conv", "Div", "Equal", "MaxPool", "Mul", "Relu", "Resize", "Slice"}
+    assert {node.op_type for node in graph.node} <= plain
+    assert {weights.data_type for weights in graph.initializer} == {onnx.TensorProto.FLOAT16}

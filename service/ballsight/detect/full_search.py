@@ -36,7 +36,7 @@ class FullSearch:
             self._turns.append((binding, options))
         self._newest = 0
         self.restart(History(self._padded, 1))
-        for turn in self._turns * (2 if device == "cuda" else 1):  # the first run of each captures its graph
+        for turn in self._turns * (3 if device == "cuda" else 1):  # the first runs of each capture its graph
             self._session.run_with_iobinding(*turn)
 
     def _upload(self, target: "onnxruntime.OrtValue", image: np.ndarray) -> None:

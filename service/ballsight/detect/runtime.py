@@ -42,13 +42,18 @@ def _prove_cuda(model: Path) -> None:
             'this ONNX Runtime is built without CUDA: pip uninstall onnxruntime and install ".[gpu]", '
             "or use --device cpu"
         )
-    # A missing cuDNN shows only when a convolution runs.
-    blank = np.zeros((1, 1, 32, 96), np.uint8)
-    session, _ = open_session(model, "cuda")
+    # A missing cuDNN shows only when a convolution runs, and a wrong kernel only in what it gives.
+    images = np.random.default_rng(0).integers(90, 130, (len(INPUTS), 1, 1, 32, 96), np.uint8)
+    feed = dict(zip(INPUTS, images, strict=True))
+    (expected,), (session, _) = open_session(model, "cpu")[0].run(None, feed), open_session(model, "cuda")
     try:
-        session.run(None, dict.fromkeys(INPUTS, blank))
+        (peaks,) = session.run(None, feed)
     except Exception as error:  # the runtime's errors share no narrower base
         raise InputError(f"CUDA loaded but cannot run the model ({_gist(error)}): {_CUDA_MEND}") from error
+    if not np.allclose(peaks[:, 0], expected[:, 0], rtol=0.05, atol=0.3):
+        raise InputError(
+            "CUDA and the CPU disagree on the model's output: export both files again, or use --device cpu"
+        )
 
 
 def open_session(model: Path, device: str, *, threads: int = 1, graph: bool = False) -> tuple[Any, float]:
@@ -73,7 +78,7 @@ def open_session(model: Path, device: str, *, threads: int = 1, graph: bool = Fa
 
 
 def _open_on_cuda(model: Path, options: Any, graph: bool) -> Any:
-    provider = (CUDA, {"enable_cuda_graph": int(graph), "prefer_nhwc": 1})
+    provider = (CUDA, {"enable_cuda_graph": int(graph)})
     printed = io.StringIO()
     try:
         with contextlib.redirect_stdout(printed):  # stdout may be carrying JSON lines
