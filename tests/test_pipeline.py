@@ -7,9 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
+from ballsight.assembly import assemble
 from ballsight.detect.detector import Detector
 from ballsight.frame import LEFT
-from ballsight.settings import DetectorSettings
+from ballsight.knock import KnockWatch
+from ballsight.settings import DetectorSettings, Settings
 from ballsight.sim import hardships
 from ballsight.sim.physics import Trajectory
 from ballsight.sim.rally import drives
@@ -77,7 +79,7 @@ def during(first, last, change):
 
 
 def test_a_knocked_camera_publishes_camera_moved_until_it_is_put_back():
-    states = states_of(toss(), during(40, 69, lambda image: np.roll(image, 3, axis=0)))
+    states = states_of(toss(), during(40, 69, lambda image: np.roll(image, 2, axis=1)))
     assert {(state.status, state.ball, state.valid_for_ns) for state in states[41:70]} == {("camera_moved", None, 0)}
     assert "camera_moved" not in {state.status for state in states[:40] + states[70:]}
 
@@ -127,3 +129,33 @@ def test_repeated_frames_keep_the_ball():
     source = toss()
     states = one_camera(source, lambda _, index: source.render(index // 2 * 2)[:, :672])
     assert all(state.ball and state.ball.pixel for state in states[30:70])
+
+
+def test_a_slow_sag_is_a_move_too():
+    image, watch = toss().render(0), KnockWatch()
+    for second in range(60):
+        sagged = cv2.warpAffine(
+            image, np.array([[1, 0, 0], [0, 1, 0.05 * second]]), None, borderMode=cv2.BORDER_REFLECT
+        )
+        if watch.check(sagged, second * 10**9):
+            break
+        watch.settle(sagged, second * 10**9)
+    assert 1.2 < 0.05 * second < 2
+
+
+@pytest.mark.parametrize("origin", ["sim", "live"])
+def test_a_frozen_picture_is_no_measurement(origin):
+    source = toss()
+    source.origin, stuck = origin, source.render(40)
+    pipeline = assemble(source, Settings(camera=source.camera), "cpu", None, real_time=True)
+    states = [pipeline.step(frame) for frame in map(during(41, 55, lambda _: stuck), iter(source.read, None))]
+    assert {state.ball.source for state in states[41:46]} == {"coast"}
+    assert math.dist(states[45].ball.position, source.rally.shots[0].at(45 / 60)) < 0.3
+    assert states[50].status == ("bad_frames" if origin == "live" else "tracking")
+    assert not any(event.kind == "hit" for event in states[-1].events + states[60].events)
+
+
+def test_two_late_stamps_make_no_hit():
+    late_ns = {45: 26_000_000, 46: 10_000_000}  # 47 is on time again
+    states = states_of(toss(), lambda f: replace(f, t_capture_ns=f.t_capture_ns + late_ns.get(f.index, 0)))
+    assert {state.ball.shot_id for state in states[30:70]} == {1}

@@ -47,11 +47,12 @@ def test_a_rotation_flag_is_applied_as_opencv_applies_it(tmp_path, degrees):
     assert np.array_equal(ours > 128, theirs > 128)
 
 
-def test_a_file_cut_off_in_the_middle_gives_its_whole_frames(tmp_path):
+def test_a_file_cut_off_in_the_middle_gives_its_whole_frames_and_a_warning(tmp_path, caplog):
     images = list(np.random.default_rng(0).integers(0, 255, (20, 64, 96, 3), np.uint8))
     whole = write_video(tmp_path / "whole.mkv", images)
     (tmp_path / "cut.mkv").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
     assert 5 < len(frames_of(tmp_path / "cut.mkv")) < 15
+    assert "cut short" in caplog.text
 
 
 def test_a_folder_plays_in_natural_order_at_the_given_rate(tmp_path):
@@ -82,7 +83,7 @@ def test_the_simulator_repeats_itself():
 class FakeCapture:
     """A ZED on USB: `widest` is 1344 on USB 2."""
 
-    widest, plugged = 4416, True
+    widest, plugged, waited_ms = 4416, True, 50
 
     def __init__(self, *_):
         self.values = {}
@@ -91,6 +92,8 @@ class FakeCapture:
         self.values[name] = value
 
     def get(self, name):
+        if name == cv2.CAP_PROP_POS_MSEC:
+            return time.monotonic() * 1e3 - self.waited_ms
         small = {cv2.CAP_PROP_FRAME_WIDTH: 1344, cv2.CAP_PROP_FRAME_HEIGHT: 376}
         return (self.values | small if self.values[cv2.CAP_PROP_FRAME_WIDTH] > self.widest else self.values)[name]
 
@@ -110,7 +113,7 @@ def test_a_uvc_zed_is_asked_for_both_eyes_and_survives_unplugging(monkeypatch):
     source = uvc.UvcSource("/dev/video0", settings)
     frame = source.read()
     assert frame.image.shape == (720, 2560, 3)
-    assert frame.t_arrival_ns - frame.t_capture_ns == 37_500_000
+    assert (frame.t_arrival_ns - frame.t_capture_ns) / 1e6 == pytest.approx(50 - 1000 / 60 + 37.5, abs=10)
     monkeypatch.setattr(FakeCapture, "plugged", False)
     assert source.read() == Fault("no_camera")
     monkeypatch.setattr(FakeCapture, "plugged", True)

@@ -27,7 +27,8 @@ def shot(position, velocity, t_s=0.1, **options):
 
 def turned(first, t_s, velocity):
     """`first` until `t_s`, and from there a new flight."""
-    return Rally(0, (first.until(t_s), shot(first.at(t_s), velocity, t_s + 0.002, bounces=1)))
+    first = first.until(t_s)
+    return Rally(0, (first, shot(first.positions_m[-1], velocity, first.t_end_s, bounces=1)))
 
 
 def events_of(states):
@@ -135,7 +136,7 @@ def test_no_intercept_comes_with_its_reason(position, velocity, reason):
     assert (ball.landing is None) == (reason == "into_net")
 
 
-@pytest.mark.parametrize("t_s", [0.803, 0.81, 0.816])
+@pytest.mark.parametrize("t_s", [0.8039, 0.8099, 0.8159])
 def test_a_hit_keeps_the_id_and_resets_the_velocity_within_three_frames(t_s):
     states = track(turned(shot((12.5, 0.5, 1.5), (-12, 0, 3)), t_s, (18, -2, 6)))
     before, after = ball_before(states, t_s), ball_before(states, t_s + 3 / 60)

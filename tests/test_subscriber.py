@@ -123,3 +123,10 @@ def test_the_subscriber_needs_no_vision_library_and_shares_the_default_endpoint(
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
     assert CLI_ENDPOINT == DEFAULT_ENDPOINT
+
+
+def test_an_ipc_endpoint_spares_a_file(tmp_path):
+    (tmp_path / "notes").write_text("precious")
+    with pytest.raises(InputError, match="overwrite"):
+        Publisher(f"ipc://{tmp_path}/notes")
+    assert (tmp_path / "notes").read_text() == "precious"

@@ -25,9 +25,14 @@ print(*(loaded() - before), end="")
 """
 
 
-@pytest.mark.parametrize("stereo", [True, False])
-def test_nothing_is_compiled_or_loaded_once_frames_flow(tmp_path, stereo):
+@pytest.mark.parametrize("kind", ["stereo", "one camera", "sim"])
+def test_nothing_is_compiled_or_loaded_once_frames_flow(tmp_path, kind):
     source = toss()
     video = write_video(tmp_path / "toss.mp4", [frame.image for frame in iter(source.read, None)])
-    calibration = write_yaml(tmp_path / "stereo.yaml", source.calibration) if stereo else ""
-    assert subprocess.check_output([sys.executable, "-c", SCRIPT, video, calibration], text=True) == ""
+    calibration = write_yaml(tmp_path / "stereo.yaml", source.calibration) if kind == "stereo" else ""
+    assert (
+        subprocess.check_output(
+            [sys.executable, "-c", SCRIPT, "sim" if kind == "sim" else video, calibration], text=True
+        )
+        == ""
+    )

@@ -55,7 +55,7 @@ class Subscriber:
 
     def receive(self, timeout_s: float = 0) -> BallState | None:
         """The newest unread message, whatever its age, origin or status: for monitors, not controllers."""
-        if not self._socket.poll(round(timeout_s * 1000)):
+        if not self._socket.poll(round(min(timeout_s, 1e6) * 1000)):
             return None
         try:
             self._newest = decode(self._socket.recv())

@@ -38,6 +38,8 @@ def assemble(source: Source, settings: Settings, device: str, search: str | None
     unset = [name for name in ("yaw_deg", "pitch_deg", "roll_deg") if name not in settings.camera.model_fields_set]
     if unset and source.calibration:
         log.warning("taking 0 for camera.%s", ", ".join(unset))
+    if settings.camera.position and not source.calibration:
+        log.warning("camera.position is set but camera.calibration is not, so this is one camera: no 3D, no landing")
     valid_for_ns = source.capture_delay_ns + round(VALID_FRAMES * 1e9 / source.fps)
     if real_time:
         warm_up(settings, stereo=source.calibration is not None)

@@ -99,6 +99,8 @@ def set_up_process() -> None:
     logging.getLogger("ballsight").setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _interrupt)
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -119,7 +121,10 @@ def main(arguments: list[str] | None = None) -> int:
         return 1
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        if command != "track" or not options.video:
+            return 0
+        print(f"ballsight: the output was closed early, so {options.video} was not written", file=sys.stderr)
+        return 1
     except OSError as error:
         print("ballsight:", error, file=sys.stderr)
         return 1

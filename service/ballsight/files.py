@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from ballsight.errors import InputError
 
 MAX_TEXT_BYTES = 1_000_000
+_DESCRIPTORS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 _COUNTER = itertools.count()
 
 
@@ -30,7 +32,9 @@ def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | N
     taken = [path for path in inputs if path]
     for output in filter(None, outputs):
         for other in taken:
-            if output.resolve() == other.resolve() or (output.exists() and other.exists() and output.samefile(other)):
+            if os.path.realpath(output) == os.path.realpath(other) or (
+                output.exists() and other.exists() and output.samefile(other)
+            ):
                 raise InputError(f"the output {output} would overwrite {other}: choose another path")
         taken.append(output)
 
@@ -45,13 +49,15 @@ def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which becomes `path` only if the block succeeds."""
     if path.is_dir():
         raise InputError(f"the output {path} is a folder: name a file")
-    if path.exists() and not path.is_file():  # a pipe or a device
+    if path.parent in _DESCRIPTORS or (path.exists() and not path.is_file()):  # a stream cannot be replaced
         yield path
         return
-    target = path.resolve()
+    target = Path(os.path.realpath(path))
     partial = target.with_name(f".ballsight-{os.getpid()}-{next(_COUNTER)}{path.suffix}")
     try:
         partial.touch()
+        if target.exists():
+            shutil.copymode(target, partial)
     except OSError as error:
         raise InputError(f"cannot write {path} ({error.strerror}): choose a folder that you can write to") from error
     try:

@@ -8,7 +8,7 @@ PATCH_PX = 12
 CORNERS, MIN_CORNERS = 48, 12  # for each eye
 MIN_LIKENESS = 0.75  # correlation with the patch as it was
 MIN_STILL_SHARE = 0.25
-MOVED_PX = 1.5
+MOVED_PX, HOME_PX = 1.5, 0.2
 FRAMES_TO_BELIEVE = 2  # one torn frame is no knock
 BLIND_S = 1.0
 RETRY_S = 3.0
@@ -32,8 +32,8 @@ class KnockWatch:
         """Whether the camera is now away from where it started."""
         if not self.watching:
             return False
-        self._alike = _likeness(image, self._corners, self._patches) > MIN_LIKENESS
-        still = np.bincount(self._corners[:, 0], self._alike, 2) / self._counts
+        self._shifts_px = _shifts(image, self._corners, self._patches)
+        still = np.bincount(self._corners[:, 0], self._shifts_px < MOVED_PX, 2) / self._counts
         # One eye may be covered; a knock moves both. Coming back asks for more, so that the status does not flicker.
         if still.max() >= (2 if self.moved else 1) * MIN_STILL_SHARE:
             self._doubts, self._t_still_ns, self.moved = 0, t_ns, False
@@ -48,7 +48,7 @@ class KnockWatch:
         before = self._corners[:, 1:].astype(np.float32)
         after, found, error = cv2.calcOpticalFlowPyrLK(self._green, _green(image), before, before.copy(), maxLevel=4)
         good = (found.ravel() == 1) & (error.ravel() < 12)
-        return bool(good.sum() >= MIN_CORNERS and np.median(np.hypot(*(after - before)[good].T)) > MOVED_PX)
+        return bool(good.sum() >= MIN_CORNERS and np.median(np.hypot(*(after - before)[good].T)) > 0.9 * MOVED_PX)
 
     def settle(self, image: np.ndarray, t_ns: int) -> None:
         if not self.watching:
@@ -56,17 +56,17 @@ class KnockWatch:
                 self._t_try_ns = t_ns
                 self._choose_corners(image, t_ns)
         elif not self._doubts and t_ns - self._t_renewed_ns > RENEW_S * 1e9:
-            # Shadows creep and people leave. Corners that still match stay as they were, so a slow sag is seen too.
+            # Shadows creep and people leave. Renewing only while the camera is exactly home keeps a slow sag in sight.
             self._t_renewed_ns = t_ns
-            if self._alike.mean() > 2 * MIN_STILL_SHARE:
+            if np.median(self._shifts_px) < HOME_PX:
                 fresh = _cut(image, self._corners)
-                renew = ~self._alike & (fresh.std(axis=(1, 2)) > 6)
+                renew = np.isinf(self._shifts_px) & (fresh.std(axis=(1, 2)) > 6)
                 self._patches[renew], self._green = fresh[renew], _green(image)
 
     def _choose_corners(self, image: np.ndarray, t_ns: int) -> None:
         green, found = _green(image), []
         half = cv2.resize(green, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        width_px, edge = half.shape[1] // 2, PATCH_PX // 2
+        width_px, edge = half.shape[1] // 2, PATCH_PX // 2 + 1
         for eye in range(2):
             inside = half[edge:-edge, eye * width_px + edge : (eye + 1) * width_px - edge]
             points = cv2.goodFeaturesToTrack(inside, CORNERS, 0.02, width_px / 24)
@@ -92,23 +92,47 @@ def _cut(image: np.ndarray, corners: np.ndarray) -> np.ndarray:
     )
 
 
-@numba.njit(cache=True, nogil=True)
-def _likeness(image: np.ndarray, corners: np.ndarray, patches: np.ndarray) -> np.ndarray:
-    """Normalised correlation, which a change of exposure leaves alone."""
-    result, count = np.empty(len(corners)), PATCH_PX * PATCH_PX
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _shifts(image: np.ndarray, corners: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    """How far each patch has moved, by Lucas-Kanade steps that ignore exposure; infinite if it is not found."""
+    result, count = np.full(len(corners), np.inf), (PATCH_PX - 2) ** 2
     for index in range(len(corners)):
-        left, top = corners[index, 1] - PATCH_PX // 2, corners[index, 2] - PATCH_PX // 2
-        sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0
-        for y in range(PATCH_PX):
-            for x in range(PATCH_PX):
-                a, b = float(image[top + y, left + x, 1]), float(patches[index, y, x])
-                sum_a, sum_b, sum_aa, sum_bb, sum_ab = (
-                    sum_a + a,
-                    sum_b + b,
-                    sum_aa + a * a,
-                    sum_bb + b * b,
-                    sum_ab + a * b,
-                )
-        spread = (count * sum_aa - sum_a**2) * (count * sum_bb - sum_b**2)
-        result[index] = (count * sum_ab - sum_a * sum_b) / (spread**0.5 + 1)
+        patch, du, dv = patches[index], 0.0, 0.0
+        for _ in range(4):
+            u, v = corners[index, 1] - PATCH_PX // 2 + du, corners[index, 2] - PATCH_PX // 2 + dv
+            left, top, right, down = int(u), int(v), u - int(u), v - int(v)
+            a = b = aa = bb = ab = x = y = xx = yy = xy = xa = xb = ya = yb = 0.0
+            for row in range(1, PATCH_PX - 1):
+                upper, lower = image[top + row, left:, 1], image[top + row + 1, left:, 1]
+                for column in range(1, PATCH_PX - 1):
+                    now = (1 - down) * ((1 - right) * upper[column] + right * upper[column + 1])
+                    now += down * ((1 - right) * lower[column] + right * lower[column + 1])
+                    was = float(patch[row, column])
+                    slope_x = (float(patch[row, column + 1]) - float(patch[row, column - 1])) / 2
+                    slope_y = (float(patch[row + 1, column]) - float(patch[row - 1, column])) / 2
+                    a, b, aa, bb, ab = a + now, b + was, aa + now * now, bb + was * was, ab + now * was
+                    x, y, xx, yy, xy = (
+                        x + slope_x,
+                        y + slope_y,
+                        xx + slope_x**2,
+                        yy + slope_y**2,
+                        xy + slope_x * slope_y,
+                    )
+                    xa, xb, ya, yb = xa + slope_x * now, xb + slope_x * was, ya + slope_y * now, yb + slope_y * was
+            spread_a, spread_b = aa - a * a / count + 1, bb - b * b / count + 1
+            gain = (spread_b / spread_a) ** 0.5
+            pull_x = xb - x * b / count - gain * (xa - x * a / count)
+            pull_y = yb - y * b / count - gain * (ya - y * a / count)
+            xx, yy, xy = xx - x * x / count + 1, yy - y * y / count + 1, xy - x * y / count
+            step_u, step_v = (
+                (yy * pull_x - xy * pull_y) / (xx * yy - xy**2),
+                (xx * pull_y - xy * pull_x) / (xx * yy - xy**2),
+            )
+            du, dv = du + step_u, dv + step_v
+            if not du * du + dv * dv < (2 * MOVED_PX) ** 2:
+                break
+            if step_u**2 + step_v**2 < 0.3**2:
+                if ab - a * b / count > MIN_LIKENESS * (spread_a * spread_b) ** 0.5:
+                    result[index] = (du * du + dv * dv) ** 0.5
+                break
     return result

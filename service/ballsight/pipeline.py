@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ballsight.calibration import Calibration
@@ -21,6 +22,7 @@ from ballsight.track.pixels import PixelTracker
 from ballsight.track.stereo import StereoTracker
 from ballsight_proto import BallState, Health
 
+FROZEN_S = 0.1
 FORGET_S = 1.0  # after a longer gap, earlier frames say nothing about motion
 
 
@@ -43,7 +45,7 @@ class Pipeline:
         self._ledger, self._seq = Ledger(), itertools.count()
         self._last: Frame | None = None
         self._unsettled = False
-        self._frames_dropped = 0
+        self._frames_dropped = self._t_fresh_ns = 0
         self.warnings: tuple[str, ...] = ()
         self.mark: Callable[[str], None] = lambda stage: None  # called as each stage ends
         self._mount(calibration)
@@ -66,8 +68,13 @@ class Pipeline:
         self._ledger.advance(t_ns)
         if self._knock.check(frame.image, t_ns):
             return self._message("camera_moved", frame, valid_for_ns=0)
-        scene_motion = self.detector.take(frame.image)
-        if scene_motion is not None:  # a repeated picture has the same answer
+        frozen = last is not None and not changed and _is_same(frame.image, last.image)
+        self._t_fresh_ns = self._t_fresh_ns if frozen else t_ns
+        if self._run.origin == "live" and t_ns - self._t_fresh_ns > FROZEN_S * 1e9:  # a real sensor has noise
+            return self._message("bad_frames", frame, valid_for_ns=0)
+        if frozen and self.rig:  # the ball flies on, so the tracks coast
+            self._tracker.predict(t_ns)
+        elif (scene_motion := self.detector.take(frame.image)) is not None:  # one camera repeats its last answer
             self._unsettled = True
             self._follow(t_ns, scene_motion)
         ball, others = self._tracker.report()
@@ -123,3 +130,8 @@ class Pipeline:
             health=Health(**health, warnings=self.warnings),
             **balls,
         )
+
+
+def _is_same(image: np.ndarray, other: np.ndarray) -> bool:
+    """A few rows settle it for nearly every frame."""
+    return np.array_equal(image[::128], other[::128]) and not cv2.norm(image, other, cv2.NORM_INF)

@@ -1,6 +1,7 @@
 """The settings file."""
 
 import difflib
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,7 +18,9 @@ else:
 
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or ".") / path.expanduser()
+    if not path.name:
+        raise ValueError("give a file's name")
+    return Path(info.context or ".") / os.path.expanduser(path)  # noqa: PTH111, as Path's own raises on ~typo
 
 
 File = Annotated[Path, Field(strict=False), AfterValidator(_beside_settings)]
@@ -99,9 +102,14 @@ def load_settings(path: Path | None) -> Settings:
 def _explain(problem: Any) -> str:
     keys = [str(key) for key in problem["loc"]]
     name = ".".join(keys[:2])
+    if name == "camera.position" and problem["type"] in ("missing", "too_long", "tuple_type"):
+        return "camera.position needs three numbers: write it as [x, y, z]"
     if problem["type"] != "extra_forbidden":
         reason = problem["msg"].removeprefix("Value error, ")
         return f"{name} = {problem['input']!r} is refused: {reason[0].lower()}{reason[1:]}"
+    for section, model in Settings():
+        if keys[-1] in type(model).model_fields:
+            return f"unknown setting {name!r}; put {keys[-1]} under [{section}]"
     known = list(type(getattr(Settings(), keys[0]) if len(keys) > 1 else Settings()).model_fields)
     close = difflib.get_close_matches(keys[-1].lower(), known, 1)
     mend = f"did you mean {close[0]}?" if close else f"remove it, or use one of {', '.join(known)}"

@@ -8,6 +8,7 @@ from ballsight.errors import InputError
 from ballsight.frame import Frame
 
 MIN_SIDE_PX, MAX_SIDE_PX = 32, 8192
+MAX_AGE_NS = 1_000_000_000  # a live frame's stamp that is older is not believed
 DELAY_FRAMES = 2.25  # Stereolabs puts a USB camera's delay at 2 to 3 frames; 30 to 45 ms at 60 fps
 
 

@@ -5,7 +5,7 @@ import time
 import cv2
 
 from ballsight.camera.calibration_files import ZED_MODES
-from ballsight.camera.source import Fault, Source
+from ballsight.camera.source import MAX_AGE_NS, Fault, Source
 from ballsight.errors import InputError
 from ballsight.frame import Frame
 from ballsight.settings import CameraSettings
@@ -19,7 +19,7 @@ class UvcSource(Source):
     def __init__(self, device: str, settings: CameraSettings) -> None:
         self._device, self._settings = device, settings
         self._index = -1
-        self._t_arrival_ns: int | None = None
+        self._t_whole_ns: int | None = None
         if not self._open():
             raise InputError(f"cannot open the camera {device}: plug it in, and close other programs that use it")
         size = (int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
@@ -58,9 +58,18 @@ class UvcSource(Source):
             time.sleep(REOPEN_WAIT_S)
             self._open()
             return Fault("no_camera")
-        self._index += max(1, round((t_arrival_ns - (self._t_arrival_ns or t_arrival_ns)) * self.fps / 1e9))
-        self._t_arrival_ns = t_arrival_ns
-        return Frame(image, self._index, t_arrival_ns - self.capture_delay_ns, t_arrival_ns, self.calibration)
+        # A frame may have waited in the driver's queue. The kernel stamped its first bytes, a period before its last.
+        t_kernel_ns = round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
+        if not 0 <= t_arrival_ns - t_kernel_ns < MAX_AGE_NS:
+            return Fault("bad_frames")
+        t_whole_ns = t_kernel_ns + round(1e9 / self.fps)
+        if self._t_whole_ns and t_whole_ns <= self._t_whole_ns:
+            return Fault("bad_frames")
+        self._index += max(1, round((t_whole_ns - (self._t_whole_ns or t_whole_ns)) * self.fps / 1e9))
+        self._t_whole_ns = t_whole_ns
+        return Frame(
+            image, self._index, min(t_arrival_ns, t_whole_ns - self.capture_delay_ns), t_arrival_ns, self.calibration
+        )
 
     def close(self) -> None:
         self._capture.release()

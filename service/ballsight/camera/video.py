@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 class VideoSource(Source):
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._damaged = path, 0
         if path.is_file() and not path.stat().st_size:
             raise InputError(f"{path} is empty: give a video that has frames")
         try:
@@ -55,23 +55,31 @@ class VideoSource(Source):
             try:
                 yield from packet.decode()
             except av.InvalidDataError:
-                log.warning("%s is damaged near byte %s; skipping that frame", self._path, packet.pos)
+                self._damaged += 1
 
     def _stamped(self) -> Iterator[Frame]:
         converter, period_ns = VideoReformatter(), round(1e9 / self.fps)
-        t_ns, shift_ns = None, 0
-        for index, picture in enumerate(self._decoded()):
+        t_ns, shift_ns, index, skipped = None, 0, -1, 0
+        for picture in self._decoded():
+            index += 1
             stamp_ns = index * period_ns
             if picture.pts is not None and self._stream.time_base:
                 stamp_ns = round(picture.pts * self._stream.time_base * 10**9)
             if t_ns is not None and stamp_ns + shift_ns <= t_ns:  # joined files restart their stamps
                 shift_ns = t_ns + period_ns - stamp_ns
+            if t_ns is not None and self._damaged > skipped:  # a lost frame keeps its number
+                gap = min(self._damaged - skipped, max(0, round((stamp_ns + shift_ns - t_ns) / period_ns) - 1))
+                index, skipped = index + gap, skipped + gap
             t_ns = stamp_ns + shift_ns
             pixels = converter.reformat(picture, format="bgr24", threads=1).to_ndarray()
             image = np.ascontiguousarray(np.rot90(pixels, round(picture.rotation / 90)))
             if index and image.shape[:2] != (self.height_px, self.width_px):
                 raise InputError(f"{self._path} changes size at frame {index}: cut it there")
             yield Frame(image, index, t_ns)
+        promised = self.frame_count or (self._container.duration or 0) / av.time_base * self.fps
+        if index >= 0 and (self._damaged or index + 3 < 0.9 * promised):
+            count = index + 1 - skipped
+            log.warning("%s is damaged or cut short: %d frames of about %d could be read", self._path, count, promised)
 
     def read(self) -> Frame | None:
         first, self._first = self._first, None

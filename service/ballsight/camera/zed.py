@@ -11,7 +11,7 @@ import numpy as np
 
 from ballsight.calibration import Calibration
 from ballsight.camera.calibration_files import USB_ROW_TIME_US
-from ballsight.camera.source import Fault, Source
+from ballsight.camera.source import MAX_AGE_NS, Fault, Source
 from ballsight.errors import InputError
 from ballsight.frame import Frame
 from ballsight.lens import make_lens
@@ -19,7 +19,6 @@ from ballsight.settings import CameraSettings
 
 log = logging.getLogger(__name__)
 
-MAX_AGE_NS = 1_000_000_000
 SKIPS_BEFORE_FAULT = 5
 REOPEN_WAIT_S = (0.25, 4.0)  # first and longest
 _MENDS = {

@@ -81,6 +81,11 @@ def _run(case: Case, model: Path | None, options: Namespace) -> Scene:
             if case.labels and frame.index > case.labels[-1].frame:
                 break
             states.append(pipeline.step(frame))
+        else:
+            if case.labels and frame.index < case.labels[-1].frame:
+                raise InputError(
+                    f"{case.name} has labels past its last frame, {frame.index}: remove them, or mend the video"
+                )
     return truths_of(source.rally, settings.intercept.plane_x) if isinstance(source, SimSource) else case.truths, states
 
 

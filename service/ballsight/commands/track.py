@@ -6,20 +6,25 @@ from tqdm import tqdm
 
 from ballsight.camera.feeds import Reader, in_order
 from ballsight.camera.sources import files_read, open_source
+from ballsight.errors import InputError
 from ballsight.files import refuse_overwriting, replacing, require_suffix
 from ballsight.settings import load_settings
+
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 
 
 def main(options: Namespace) -> None:
     settings = load_settings(options.config)
     refuse_overwriting([options.out, options.video], [options.config, *files_read(options.source, settings)])
-    require_suffix(options.video, (".mp4", ".mkv", ".mov"))
+    require_suffix(options.video, VIDEO_SUFFIXES)
+    if options.out and options.out.suffix.lower() in VIDEO_SUFFIXES:
+        raise InputError(f"--out writes JSON lines, and {options.out} is named as a video: use --video")
     source, settings = open_source(options.source, settings)
     with ExitStack() as stack:
         reader = stack.enter_context(closing(Reader(source)))
         lines = sys.stdout
         if options.out:
-            lines = stack.enter_context(stack.enter_context(replacing(options.out)).open("w", encoding="utf-8"))
+            lines = stack.enter_context(stack.enter_context(replacing(options.out)).open("a", encoding="utf-8"))
         video_path = stack.enter_context(replacing(options.video)) if options.video else None
         from ballsight.assembly import assemble
 

@@ -2,9 +2,11 @@
 
 import contextlib
 import ipaddress
+import os
 import re
 import socket
 import time
+from pathlib import Path
 
 import zmq
 
@@ -46,9 +48,12 @@ class Publisher:
 def _local_address(endpoint: str) -> str:
     """Messages are neither encrypted nor signed, so they stay on this machine."""
     if endpoint.startswith("ipc://"):
-        # ZeroMQ would take a live service's path without an error.
+        # ZeroMQ deletes whatever is at the path: a user's file, or a live service's socket.
+        path = Path(endpoint.removeprefix("ipc://"))
+        if os.path.lexists(path) and not path.is_socket():
+            raise InputError(f"{endpoint} would overwrite the file {path}: choose another --endpoint")
         with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
-            probe.connect(endpoint.removeprefix("ipc://"))
+            probe.connect(str(path))
             raise InputError(
                 f"{endpoint} is already in use: stop the program that has it, or choose another --endpoint"
             )

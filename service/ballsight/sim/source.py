@@ -73,6 +73,7 @@ class SimSource(Source):
         self._empty = np.hstack([render_court(self.rig, eye) for eye in (LEFT, RIGHT)])
         for eye, position_m in itertools.product((LEFT, RIGHT), rally.resting_m):
             self._paint(self._empty, eye, Trajectory(-1, np.tile(position_m, (1000, 1))), 0.0)
+        paint_ball(np.zeros((4, 4, 3), np.float32), _BALL, 2.0, 2.0, 2.0, 0.0, 0.0)  # compiles it before the clock runs
         # Each frame adds another stretch of the same grain, which is far quicker than drawing more.
         shape = (self.height_px + _GRAIN_ROWS, self.width_px, 3)
         grain = np.random.default_rng(rally.seed).standard_normal(shape, np.float32)

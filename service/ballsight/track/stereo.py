@@ -40,6 +40,7 @@ class StereoTrack(Track):
         self.pairs, self.position_measured_m = 1, self.flight.state[POSITION].copy()
         self.bounces_before = self.bounces_recorded = 0
         self.stumbles = 0  # short flights in a row: a ball in a hand makes many
+        self.contested = False
         self.call: dict[str, Any] = {}
         self._t_moved_ns, self._moved_to = t_ns, pair[LEFT]
         self._t_above_ns = t_ns
@@ -52,6 +53,7 @@ class StereoTrack(Track):
         flight, rig, t_s = self.flight, self._rig, self._tracker.seconds(t_ns)
         step_s = t_s - flight.t_s
         flight.predict(t_s)
+        self.contested = False
         spread, hints = flight.covariance[POSITION, POSITION], []
         for eye in (LEFT, RIGHT):
             if not (place := rig.project(eye, flight.state[POSITION])):
@@ -110,6 +112,8 @@ class StereoTrack(Track):
         keys = forecast(mean, covariance, self.flight.physics, self.bounces, self.t_ns, self._tracker.settings)
         if not self.bounces:
             self.call = {name: keys[name] for name in ("is_in", "in_probability") if name in keys}
+        if self.contested:
+            keys = {"intercept_reason": "changing_course"}
         if not in_play:
             keys["path"] = None
         keys |= {"position": state[POSITION], "velocity": state[VELOCITY], "spin": state[SPIN]}
@@ -165,7 +169,12 @@ class StereoTracker(Tracker[StereoTrack]):
         return float(times_s[nearest]), math.sqrt(distances[nearest])
 
     def _succession_cost(self, elder: StereoTrack, heir: StereoTrack) -> float:
-        return self._meeting(elder, heir)[1] / 4 if heir.pairs >= 2 and heir.belief > CONFIRM_BELIEF else math.inf
+        if heir.pairs < 2 or heir.belief < CONFIRM_BELIEF:
+            return math.inf
+        cost = self._meeting(elder, heir)[1] / 4
+        # Any two sightings make a flight, so they only cast doubt on the old one; the third decides.
+        elder.contested |= cost < 1
+        return cost if heir.pairs >= CONFIRM_SIGHTINGS else math.inf
 
     def _succeed(self, elder: StereoTrack, heir: StereoTrack) -> None:
         old, new = elder.flight, heir.flight
