@@ -14,9 +14,14 @@ from ballsight.track.tracker import Track, Tracker
 
 LEAD_CONFIDENCE = 0.2
 MAX_LEADS, MAX_LEAD_HINTS = 10, 2
-EVIDENCE_LEVEL = 0.45  # a detection counts for a track by how far its confidence is above this
-CONFIRM_EVIDENCE = 1.0
+# Evidence is a quarter of the log odds that a track is a ball.
+CONFIRM_EVIDENCE = 0.65
 MAX_EVIDENCE = 3.0  # so that a track that has strayed onto a player soon runs out
+HEIR_SUPPORT = -0.25
+FORESIGHT, TRUST = 0.12, 0.2  # for a long step that was foreseen, and for each step of a confirmed track
+# The confidence that counts neither for nor against: in a quiet scene, and its rise with the clutter's own.
+QUIET_LEVEL, CLUTTER_SHARE = 0.35, 0.55
+CLUTTER_FRAMES = 40
 UNREST_PENALTY = 1.0
 STREAK_UNREST = 0.15  # a ball's own streak and shadow stir this much
 COAST_S = 0.3
@@ -24,7 +29,7 @@ COAST_S = 0.3
 SPEED_SIGMA_M_S, ACCELERATION_SIGMA_M_S2 = 9.0, 14.0
 FLYING_M_S, FASTEST_M_S = 0.8, 35.0
 STILL_S = 0.5
-MAX_GATE_PX = 160.0
+MAX_GATE_PX = 200.0
 Lead = tuple[int, Detection]  # an instant, and a detection that no track took
 
 
@@ -36,8 +41,21 @@ def _resized(one_px: float, other_px: float) -> float:
     return abs(math.log((one_px + 3) / (other_px + 3)))
 
 
-def _support(one: Detection) -> float:
-    return one.confidence - EVIDENCE_LEVEL - UNREST_PENALTY * max(0.0, one.unrest - STREAK_UNREST)
+class Clutter:
+    """How confident this scene's false detections are. A bare room has none, and there a faint ball is believed."""
+
+    def __init__(self) -> None:
+        self._typical, self._frames = 0.3, 5
+
+    def note(self, strongest: float) -> None:
+        self._frames = min(self._frames + 1, CLUTTER_FRAMES)
+        self._typical += (strongest - self._typical) / self._frames
+
+    def support(self, one: Detection) -> float:
+        """What a detection adds to a track's evidence; negative if clutter is the better explanation."""
+        level = QUIET_LEVEL + CLUTTER_SHARE * self._typical
+        odds = min(one.confidence, 0.95) / (1 - min(one.confidence, 0.95)) * (1 - level) / level
+        return max(-0.5, math.log(odds) / 4) - UNREST_PENALTY * max(0.0, one.unrest - STREAK_UNREST)
 
 
 def _carried(one: Detection, scene_motion: np.ndarray) -> Detection:
@@ -46,9 +64,10 @@ def _carried(one: Detection, scene_motion: np.ndarray) -> Detection:
 
 
 class PixelTrack(Track):
-    def __init__(self, t_ns: int, first: Detection) -> None:
+    def __init__(self, t_ns: int, first: Detection, clutter: Clutter) -> None:
         super().__init__(t_ns, [first])
-        self.diameter_px, self.evidence = first.diameter_px, _support(first)
+        self._clutter = clutter
+        self.diameter_px, self.evidence = first.diameter_px, clutter.support(first)
         self._t_filter_ns = self._t_flying_ns = t_ns
         self.kalman = KalmanFilter(4, 2)
         self.kalman.x = np.array([first.u_px, first.v_px, 0, 0])
@@ -84,7 +103,8 @@ class PixelTrack(Track):
         self.diameter_px += (one.diameter_px - self.diameter_px) / 2
         # Clutter seldom turns up where a long step was foreseen.
         foreseen = math.log((hint.step_px + 1) / (2 + 0.1 * hint.step_px + math.dist(hint[1:3], one[1:3])))
-        gain = _support(one) + 0.2 * max(0.0, foreseen) - 0.2 * self.misses
+        gain = self._clutter.support(one) + FORESIGHT * max(0.0, foreseen) - 0.2 * self.misses
+        gain += TRUST if self.id else 0.0
         flying = self.speed_px_s > (FLYING_M_S * self.px_per_m + 20) / (3 if self.id else 1)
         self.evidence = min(MAX_EVIDENCE, self.evidence + (gain if flying or self.id else min(gain, 0.0)))
         if flying:
@@ -110,6 +130,7 @@ class PixelTracker(Tracker[PixelTrack]):
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
         self._leads: deque[list[Lead]] = deque([[], []], maxlen=2)
+        self._clutter = Clutter()
 
     def carry(self, scene_motion: np.ndarray) -> None:
         """Move everything with the scene, so that a pan gives a resting ball no speed."""
@@ -139,10 +160,11 @@ class PixelTracker(Tracker[PixelTrack]):
                 if off < 1 and cost < best_cost and _may_follow(second, third):
                     best_cost, chain = cost, (first, second, third)
             if chain:
-                tracks.append(_track_along(chain))
-            elif orphaned and _support(one) > 0:
-                tracks.append(PixelTrack(t_ns, one))
+                tracks.append(_track_along(chain, self._clutter))
+            elif orphaned and self._clutter.support(one) > HEIR_SUPPORT:
+                tracks.append(PixelTrack(t_ns, one, self._clutter))
         self._leads.append(leads)
+        self._clutter.note(leads[0][1].confidence if leads else 0.0)
         return sorted(tracks, key=lambda track: -track.evidence)[:room]
 
     def _succession_cost(self, elder: PixelTrack, heir: PixelTrack) -> float:
@@ -173,8 +195,8 @@ def _onward(first: Lead, second: Lead, t_ns: int) -> Detection:
     return b._replace(u_px=b.u_px + ahead * (b.u_px - a.u_px), v_px=b.v_px + ahead * (b.v_px - a.v_px))
 
 
-def _track_along(chain: Sequence[Lead]) -> PixelTrack:
-    track = PixelTrack(*chain[0])
+def _track_along(chain: Sequence[Lead], clutter: Clutter) -> PixelTrack:
+    track = PixelTrack(*chain[0], clutter)
     for t_ns, one in chain[1:]:
         track.t_ns, track.hints = t_ns, track.predict(t_ns)
         track.update([one])

@@ -105,7 +105,7 @@ def fit(draw: Draw, recipe: Recipe, checkpoint: Path, start: Yolobr | None = Non
             priority[drawn % slots] = FRESH_PRIORITY
         shares = priority.flatten().cumsum(0)
         chosen = torch.searchsorted(shares, (1 - torch.rand(recipe.batch, device=device)) * shares[-1])
-        images, balls = _augment(pool.flatten(0, 1)[chosen], labels.flatten(0, 1)[chosen], step)
+        images, balls = augment(pool.flatten(0, 1)[chosen], labels.flatten(0, 1)[chosen], step)
         with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
             cells = network(images)
         losses, false_alarms = detection_loss(cells, balls)
@@ -126,7 +126,7 @@ def fit(draw: Draw, recipe: Recipe, checkpoint: Path, start: Yolobr | None = Non
     return trained
 
 
-def _augment(patches: Tensor, balls: Tensor, step: int) -> tuple[Tensor, Tensor]:
+def augment(patches: Tensor, balls: Tensor, step: int) -> tuple[Tensor, Tensor]:
     """Crop, mirror and transpose a batch, and lay it out as the network's twelve channels."""
     rng = np.random.default_rng(step)
     side = CROPS_PX[step % len(CROPS_PX)]
