@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ballsight.calibration import Calibration
 from ballsight.detect.detector import Detector
+from ballsight.detect.motion import largest_change
 from ballsight.flight.model import DISPARITY_PX
 from ballsight.frame import Frame
 from ballsight.knock import KnockWatch
@@ -68,7 +68,7 @@ class Pipeline:
         self._ledger.advance(t_ns)
         if self._knock.check(frame.image, t_ns):
             return self._message("camera_moved", frame, valid_for_ns=0)
-        frozen = last is not None and not changed and _is_same(frame.image, last.image)
+        frozen = last is not None and not changed and not largest_change(frame.image, last.image, 1)
         self._t_fresh_ns = self._t_fresh_ns if frozen else t_ns
         if self._run.origin == "live" and t_ns - self._t_fresh_ns > FROZEN_S * 1e9:  # a real sensor has noise
             return self._message("bad_frames", frame, valid_for_ns=0)
@@ -130,8 +130,3 @@ class Pipeline:
             health=Health(**health, warnings=self.warnings),
             **balls,
         )
-
-
-def _is_same(image: np.ndarray, other: np.ndarray) -> bool:
-    """A few rows settle it for nearly every frame."""
-    return np.array_equal(image[::128], other[::128]) and not cv2.norm(image, other, cv2.NORM_INF)

@@ -6,7 +6,7 @@ from ballsight.calibration import Calibration
 from ballsight.detect.centring import centre
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
-from ballsight.detect.motion import unrest
+from ballsight.detect.motion import largest_change, unrest
 from ballsight.frame import LEFT, RIGHT, Detection, Hint
 from ballsight.knock import KnockWatch
 from ballsight.lens import make_lens
@@ -19,6 +19,7 @@ from ballsight.track.stereo import StereoTracker
 def warm_up(settings: Settings, *, stereo: bool) -> None:
     image = np.random.default_rng(0).integers(0, 2, (96, 256, 3), np.uint8) * np.uint8(255)
     history = History(image, 2)
+    largest_change(image, image, 1)
     history.learn_background([])
     find_by_outline(history, Hint(LEFT, 40.0, 40.0, 8.0, 8.0, 1.0))
     if not stereo:

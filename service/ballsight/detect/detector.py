@@ -13,7 +13,7 @@ from ballsight.detect.ego_motion import STILL, EgoMotion
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.full_search import FullSearch
 from ballsight.detect.history import History
-from ballsight.detect.motion import unrest
+from ballsight.detect.motion import largest_change, unrest
 from ballsight.detect.window_search import WindowSearch
 from ballsight.frame import LEFT, Detection, Hint
 
@@ -57,14 +57,14 @@ class Detector:
         image = self._reduce(image)
         self.history = History(image, self._eyes)
         self._ego = EgoMotion(image) if self._eyes == 1 else None
-        self._change, self._repeats = 0.0, 0
+        self._change = self._repeats = 0
         self._search.restart(self.history)
 
     def take(self, image: np.ndarray) -> np.ndarray | None:
         """Make this the image to search. Returns how the scene moved in it, or None if it repeats the last."""
         image, motion = self._reduce(image), STILL
         if self._ego:
-            change = cv2.norm(image, self.history.frame, cv2.NORM_INF)
+            change = largest_change(image, self.history.frame, 3 * REPEAT_LEVELS)
             if change < min(REPEAT_LEVELS, self._change / 3) and self._repeats < MAX_REPEATS:
                 self._repeats += 1
                 return None

@@ -42,6 +42,19 @@ def tile_changes(background: np.ndarray, older: np.ndarray, frame: np.ndarray, w
 
 
 @numba.njit(cache=True, nogil=True)
+def largest_change(image: np.ndarray, other: np.ndarray, enough: int) -> int:
+    """The largest difference between two images, or the first that reaches `enough`."""
+    peak = np.uint8(0)
+    for y in range(image.shape[0]):
+        now, before = image[y].reshape(-1), other[y].reshape(-1)
+        for x in range(len(now)):
+            peak = max(peak, np.uint8(max(now[x], before[x]) - min(now[x], before[x])))
+        if peak >= enough:
+            break
+    return int(peak)
+
+
+@numba.njit(cache=True, nogil=True)
 def unrest(
     background: np.ndarray, older: np.ndarray, frame: np.ndarray, u_px: float, v_px: float, diameter_px: float
 ) -> float:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
-import numba
 import numpy as np
 
 from ballsight.detect.history import History
@@ -31,9 +30,10 @@ class Window(NamedTuple):
     scale: int  # source pixels to a window pixel
 
     def shows(self, eye: int, u_px: float, v_px: float, scale: int) -> bool:
-        middle_px = WINDOW_PX * self.scale / 2
-        off_px = max(abs(u_px - self.left_px - middle_px), abs(v_px - self.top_px - middle_px))
-        return eye == self.eye and scale <= self.scale <= 2 * scale and off_px <= middle_px - MARGIN_PX * self.scale
+        own_eye, left_px, top_px, own_scale = self
+        low_px, high_px = MARGIN_PX * own_scale, (WINDOW_PX - MARGIN_PX) * own_scale
+        inside = low_px <= u_px - left_px <= high_px and low_px <= v_px - top_px <= high_px
+        return inside and eye == own_eye and scale <= own_scale <= 2 * scale
 
 
 class WindowSearch:
@@ -93,9 +93,10 @@ class WindowSearch:
     def _run(self, history: History, windows: list[Window]) -> list[Detection]:
         if not windows:
             return []
-        batch, corners = self._batch[:, : len(windows)], np.array(windows)
+        batch = self._batch[:, : len(windows)]
         for image, crops in zip(history.images, batch, strict=True):
-            _crop(image, history.eye_width_px, corners, crops)
+            for window, crop in zip(windows, crops, strict=True):
+                _crop(image, history.eye_width_px, window, crop)
         found = []
         (peaks,) = self._session.run(None, dict(zip(INPUTS, batch, strict=True)))
         for index, u_px, v_px, diameter_px, confidence in read_peaks(peaks, self._min_logit):
@@ -106,24 +107,15 @@ class WindowSearch:
         return merge(found)
 
 
-@numba.njit(cache=True, nogil=True)
-def _crop(image: np.ndarray, eye_width_px: int, windows: np.ndarray, crops: np.ndarray) -> None:
-    """Cut out each window, averaged down by its scale. Past the eye's edge its last pixel repeats."""
-    for index in range(len(windows)):
-        eye, left, top, scale = windows[index]
-        for y in range(WINDOW_PX):
-            row = crops[index, 0, y]
-            if scale == 1 and left + WINDOW_PX <= eye_width_px:
-                source = image[min(top + y, image.shape[0] - 1)].reshape(-1)[3 * (eye * eye_width_px + left) :]
-                for x in range(3 * WINDOW_PX):
-                    row[x] = source[x]
-                continue
-            for x in range(WINDOW_PX):
-                blue = green = red = scale * scale // 2
-                for down in range(scale):
-                    v = min(top + y * scale + down, image.shape[0] - 1)
-                    for across in range(scale):
-                        u = eye * eye_width_px + min(left + x * scale + across, eye_width_px - 1)
-                        blue, green, red = blue + image[v, u, 0], green + image[v, u, 1], red + image[v, u, 2]
-                share = 1 / (scale * scale)
-                row[3 * x], row[3 * x + 1], row[3 * x + 2] = int(blue * share), int(green * share), int(red * share)
+def _crop(image: np.ndarray, eye_width_px: int, window: Window, crop: np.ndarray) -> None:
+    """Cut out a window, averaged down by its scale. Past the eye's edge its last pixel repeats."""
+    eye, left_px, top_px, scale = window
+    side_px, first_px = WINDOW_PX * scale, eye * eye_width_px
+    pixels = image[top_px : top_px + side_px, first_px + left_px : first_px + min(left_px + side_px, eye_width_px)]
+    if pixels.shape[:2] != (side_px, side_px):
+        pixels = cv2.copyMakeBorder(
+            pixels, 0, side_px - pixels.shape[0], 0, side_px - pixels.shape[1], cv2.BORDER_REPLICATE
+        )
+    while len(pixels) > WINDOW_PX:  # OpenCV is quick only at halving
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    crop[0] = pixels.reshape(WINDOW_PX, -1)

@@ -117,7 +117,8 @@ class PixelTrack(Track):
     def is_over(self) -> bool:
         if not self.id and (self.sightings == 1 or self.evidence < -0.5):  # a lone detection can only be an heir
             return True
-        return self.evidence < -1 or self.unseen_s > COAST_S or self.t_ns - self._t_flying_ns > STILL_S * 1e9
+        coast_s = COAST_S * min(1.0, max(1 / 3, self.evidence / 2))  # a barely believed track is soon given up
+        return self.evidence < -1 or self.unseen_s > coast_s or self.t_ns - self._t_flying_ns > STILL_S * 1e9
 
     def claim(self) -> float:
         pace = min(1.0, 0.7 + self.speed_px_s / self.px_per_m / 6)
