@@ -12,8 +12,8 @@ _LIGHT = (np.arange(256) / 255) ** 2.2
 # Video keeps brightness at full resolution and colour at half, so colour counts for less.
 _LUMA = (0.114, 0.587, 0.299)
 _COLOUR_WEIGHT = 0.1
-FLOOR_PX = 0.025
-NOISE_CORRELATION = 1.2  # compression noise is shared by neighbours, so it averages out less
+FLOOR_PX = 0.031
+NOISE_CORRELATION = 1.5  # compression noise is shared by neighbours, so it averages out less
 
 
 def centre(history: History, one: Detection) -> Detection:
@@ -105,7 +105,7 @@ def _centroid(
         was_px, half_px = half_px, max(0.0, math.sqrt(3 * math.hypot(uu - vv, 2 * uv)) - 0.5)
         along_u, along_v = math.cos(angle), math.sin(angle)
         sigma_px = math.hypot(
-            FLOOR_PX + 0.002 * diameter_px, NOISE_CORRELATION * math.sqrt(noise / outside * leverage) / mass
+            FLOOR_PX + 0.0025 * diameter_px, NOISE_CORRELATION * math.sqrt(noise / outside * leverage) / mass
         )
         if math.hypot(mean_u, mean_v) < 0.004 and abs(half_px - was_px) < 0.2:
             break
