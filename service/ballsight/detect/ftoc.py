@@ -23,7 +23,8 @@ def find_by_outline(history: History, hint: Hint) -> Detection | None:
     gate_px = min(hint.gate_px, MAX_GATE_PX)
     box = history.box(hint.eye, hint.u_px, hint.v_px, gate_px + hint.diameter_px + hint.step_px / 2 + 4)
     background, older, previous, frame = (image[box] for image in history.images)
-    if min(frame.shape[:2]) < 3:
+    inset_px = min(hint.u_px, hint.v_px, history.eye_width_px - 1 - hint.u_px, history.frame.shape[0] - 1 - hint.v_px)
+    if inset_px < hint.diameter_px / 2:  # a ball that is leaving the picture has no outline to judge
         return None
     # The three-frame difference, from past frames only. A slow ball overlaps its own past, so there
     # the background stands in for the second frame.

@@ -17,8 +17,9 @@ MAX_LEADS, MAX_LEAD_HINTS = 10, 2
 # Evidence is a quarter of the log odds that a track is a ball.
 CONFIRM_EVIDENCE = 0.65
 MAX_EVIDENCE = 3.0  # so that a track that has strayed onto a player soon runs out
+FAINT = 0.3
 HEIR_SUPPORT = -0.25
-FORESIGHT, TRUST = 0.12, 0.2  # for a long step that was foreseen, and for each step of a confirmed track
+FORESIGHT, TRUST = 0.12, 0.3  # for a long step that was foreseen, and for each step of a confirmed track
 # The confidence that counts neither for nor against: in a quiet scene, and its rise with the clutter's own.
 QUIET_LEVEL, CLUTTER_SHARE = 0.35, 0.55
 CLUTTER_FRAMES = 40
@@ -98,6 +99,9 @@ class PixelTrack(Track):
 
     def update(self, seen: Sequence[Detection]) -> bool:
         (one,), hint = seen, self.hints[0]
+        # Clutter has a faint detection, or a blob for FTOC, somewhere in any wide gate.
+        if one.confidence < FAINT and math.dist(hint[1:3], one[1:3]) > 3 + 0.5 * self.diameter_px + 0.3 * hint.step_px:
+            return False
         sigma_px = 2 * one.sigma_px + 0.03 * hint.step_px
         self.kalman.update(np.array([one.u_px, one.v_px]), R=sigma_px**2)
         self.diameter_px += (one.diameter_px - self.diameter_px) / 2
