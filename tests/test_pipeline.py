@@ -9,6 +9,7 @@ import pytest
 
 from ballsight.assembly import assemble
 from ballsight.detect.detector import Detector
+from ballsight.detect.model import shipped_model
 from ballsight.frame import LEFT
 from ballsight.knock import KnockWatch
 from ballsight.settings import DetectorSettings, Settings
@@ -159,3 +160,12 @@ def test_two_late_stamps_make_no_hit():
     late_ns = {45: 26_000_000, 46: 10_000_000}  # 47 is on time again
     states = states_of(toss(), lambda f: replace(f, t_capture_ns=f.t_capture_ns + late_ns.get(f.index, 0)))
     assert {state.ball.shot_id for state in states[30:70]} == {1}
+
+
+def test_a_speck_that_is_only_in_the_background_is_no_ball():
+    detector = Detector(shipped_model(), "cpu", "full", 1)
+    sky = np.full((96, 96, 3), (225, 198, 178), np.uint8)
+    detector.restart(cv2.circle(sky.copy(), (48, 48), 1, (150, 90, 80), -1))
+    for _ in range(3):
+        detector.take(sky)
+        assert detector.detect([]) == []

@@ -20,6 +20,7 @@ from ballsight.frame import LEFT, Detection, Hint
 MAX_SHORT_SIDE_PX = 1300  # one camera's larger frames are searched reduced: their ball is large in proportion
 REPEAT_LEVELS = 20  # a repeated picture differs by less, even after compression
 MAX_REPEATS = 3
+SPECK_PX, MIN_CONTRAST = 8.0, 10
 Spot = TypeVar("Spot", Detection, Hint)
 
 
@@ -81,7 +82,7 @@ class Detector:
 
     def recover(self, hint: Hint) -> Detection | None:
         found = find_by_outline(self.history, _scaled(hint, 1 / self._scale))
-        return found and self._finish([found])[0]
+        return next(iter(self._finish([found])), None) if found else None
 
     def settle(self, balls: Sequence[Detection]) -> None:
         """The work that can wait until the answer is out."""
@@ -91,6 +92,8 @@ class Detector:
             self._ego.settle()
 
     def _finish(self, found: list[Detection]) -> list[Detection]:
+        # A speck in the background alone can look like a ball, and once tracked it would never be learnt away.
+        found = [one for one in found if one.diameter_px > SPECK_PX or self.history.contrast(one) >= MIN_CONTRAST]
         if self._eyes == 2:
             return [centre(self.history, one) for one in found]
         images = self.history.background, self.history.older, self.history.frame

@@ -47,6 +47,11 @@ class History:
         top, bottom = (min(max(round(v_px + side), 0), height_px) for side in (-reach_px, reach_px + 1))
         return slice(top, bottom), slice(first + left, first + right)
 
+    def contrast(self, one: Detection) -> int:
+        """The largest range of any colour in the newest frame, just around a detection."""
+        pixels = self.frame[self.box(one.eye, one.u_px, one.v_px, one.diameter_px / 2 + 2)]
+        return int(np.ptp(pixels, axis=(0, 1)).max()) if pixels.size else 0
+
     def learn_background(self, balls: Sequence[Detection]) -> None:
         """Spares the tracked balls: a far one lingers, and would fade into the background."""
         boxes = [self.box(ball.eye, ball.u_px, ball.v_px, 0.75 * ball.diameter_px + 3) for ball in balls]
