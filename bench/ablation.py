@@ -27,6 +27,7 @@ from ballsight.train.loss import detection_loss
 from ballsight.train.network import Yolobr
 
 BATCHES, BATCH = 600, 32
+YOLO_LOGIT_SHIFT = 1.5  # its scores run lower than the tracker expects; the best of 0, 1.5 and 3 on the clips
 
 
 def draw(data: Path, folder: Path) -> None:
@@ -86,7 +87,7 @@ class YoloAsPeaks(nn.Module):
         inside = ((within >= 0) & (within < BLOCK_PX)).float().prod(2, keepdim=True)
         chance = (boxes[:, :, 4:] * inside).clamp(1e-6, 1 - 1e-6)
         size = boxes[:, :, 2:4].mean(2, keepdim=True) + 0 * chance
-        options = torch.cat([(chance / (1 - chance)).log(), within - 0.5, size], 2)
+        options = torch.cat([(chance / (1 - chance)).log() + YOLO_LOGIT_SHIFT, within - 0.5, size], 2)
         best = options.gather(3, chance.argmax(3, keepdim=True).repeat(1, 1, 4, 1))
         return best.transpose(1, 2).reshape(-1, 4, WINDOW_PX // BLOCK_PX, WINDOW_PX // BLOCK_PX) + unused
 

@@ -51,9 +51,8 @@ def test_the_shipped_model_keeps_its_score_on_seeded_patches(corpus):
             found += any(peak[0] == index and math.dist(peak[1:3], ball[:2]) < 3 + ball[2] / 3 for peak in peaks)
         for index, *pixel, _, _ in peaks:
             false_alarms += all(math.dist(pixel, ball[:2]) > 6 + ball[2] + ball[3] / 2 for ball in balls[index])
-    print(f"recall {found / wanted:.3f}, {false_alarms} false alarms")
-    assert found / wanted > 0.6
-    assert false_alarms < 60
+    assert found / wanted > 0.71
+    assert false_alarms < 52
 
 
 @pytest.mark.parametrize(

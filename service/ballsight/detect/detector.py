@@ -20,7 +20,7 @@ from ballsight.frame import LEFT, Detection, Hint
 MAX_SHORT_SIDE_PX = 1300  # one camera's larger frames are searched reduced: their ball is large in proportion
 REPEAT_LEVELS = 20  # a repeated picture differs by less, even after compression
 MAX_REPEATS = 3
-SPECK_PX, MIN_CONTRAST = 8.0, 10
+SPECK_PX = 8.0
 Spot = TypeVar("Spot", Detection, Hint)
 
 
@@ -93,8 +93,10 @@ class Detector:
 
     def _finish(self, found: list[Detection]) -> list[Detection]:
         # A speck in the background alone can look like a ball, and once tracked it would never be learnt away.
-        found = [one for one in found if one.diameter_px > SPECK_PX or self.history.contrast(one) >= MIN_CONTRAST]
-        if self._eyes == 2:
+        # A second eye would reject it, and a far ball flying at the lens hardly moves, so only one camera asks for change.
+        alone = self._eyes == 1
+        found = [one for one in found if one.diameter_px > SPECK_PX or self.history.shows(one, moving=alone)]
+        if not alone:
             return [centre(self.history, one) for one in found]
         images = self.history.background, self.history.older, self.history.frame
         return [

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from ballsight.detect.background import follow
 from ballsight.detect.ego_motion import STILL
 from ballsight.frame import Detection
+
+MIN_CONTRAST, MIN_CHANGE = 10, 12  # grey levels
 
 
 class History:
@@ -47,10 +50,14 @@ class History:
         top, bottom = (min(max(round(v_px + side), 0), height_px) for side in (-reach_px, reach_px + 1))
         return slice(top, bottom), slice(first + left, first + right)
 
-    def contrast(self, one: Detection) -> int:
-        """The largest range of any colour in the newest frame, just around a detection."""
-        pixels = self.frame[self.box(one.eye, one.u_px, one.v_px, one.diameter_px / 2 + 2)]
-        return int(np.ptp(pixels, axis=(0, 1)).max()) if pixels.size else 0
+    def shows(self, one: Detection, *, moving: bool) -> bool:
+        """Whether the newest frame has any contrast just around a detection; and, if asked, any change."""
+        box = self.box(one.eye, one.u_px, one.v_px, one.diameter_px / 2 + 2)
+        pixels = self.frame[box]
+        if not pixels.size or np.ptp(pixels, axis=(0, 1)).max() < MIN_CONTRAST:
+            return False
+        earlier = (self.older, self.previous)
+        return not moving or any(cv2.norm(pixels, image[box], cv2.NORM_INF) >= MIN_CHANGE for image in earlier)
 
     def learn_background(self, balls: Sequence[Detection]) -> None:
         """Spares the tracked balls: a far one lingers, and would fade into the background."""
