@@ -15,13 +15,13 @@ from ballsight.track.tracker import Track, Tracker
 LEAD_CONFIDENCE = 0.2
 MAX_LEADS, MAX_LEAD_HINTS = 10, 2
 # Evidence is a quarter of the log odds that a track is a ball.
-CONFIRM_EVIDENCE = 0.65
+CONFIRM_EVIDENCE = 0.75
 MAX_EVIDENCE = 3.0  # so that a track that has strayed onto a player soon runs out
 FAINT = 0.3
 HEIR_SUPPORT = -0.25
 FORESIGHT, TRUST = 0.12, 0.3  # for a long step that was foreseen, and for each step of a confirmed track
 # The confidence that counts neither for nor against: in a quiet scene, and its rise with the clutter's own.
-QUIET_LEVEL, CLUTTER_SHARE = 0.35, 0.55
+QUIET_LEVEL, CLUTTER_SHARE = 0.45, 0.35
 CLUTTER_FRAMES = 40
 UNREST_PENALTY = 1.0
 STREAK_UNREST = 0.15  # a ball's own streak and shadow stir this much
