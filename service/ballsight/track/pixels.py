@@ -15,7 +15,7 @@ from ballsight.track.tracker import Track, Tracker
 LEAD_CONFIDENCE = 0.2
 MAX_LEADS, MAX_LEAD_HINTS = 10, 2
 # Evidence is a quarter of the log odds that a track is a ball.
-CONFIRM_EVIDENCE = 0.75
+CONFIRM_EVIDENCE = 0.65
 MAX_EVIDENCE = 3.0  # so that a track that has strayed onto a player soon runs out
 FAINT = 0.3
 HEIR_SUPPORT = -0.25
