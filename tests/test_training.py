@@ -119,6 +119,8 @@ def test_yolo_labels_as_other_tools_write_them(tmp_path):
     assert read_boxes(tmp_path / "images" / "a.jpg", 100, 100, 1) == pytest.approx(
         np.array([[50, 50, 10], [20, 20, 20]])
     )
+    with pytest.raises(InputError, match="class 1 has no name"):
+        read_boxes(tmp_path / "images" / "a.jpg", 100, 100)
     label.write_text("0 320 240 10 10")
     with pytest.raises(InputError, match="line 1"):
         read_boxes(tmp_path / "images" / "a.jpg", 100, 100)

@@ -93,7 +93,7 @@ class Detector:
 
     def _finish(self, found: list[Detection]) -> list[Detection]:
         # A speck in the background alone can look like a ball, and once tracked it would never be learnt away.
-        # A second eye would reject it, and a far ball flying at the lens hardly moves, so only one camera asks for change.
+        # Only one camera asks for change too: stereo has a second eye, and its far ball hardly moves.
         alone = self._eyes == 1
         found = [one for one in found if one.diameter_px > SPECK_PX or self.history.shows(one, moving=alone)]
         if not alone:

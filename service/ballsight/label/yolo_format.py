@@ -61,6 +61,8 @@ def read_boxes(image: Path, width_px: int, height_px: int, ball_class: int | Non
             numbers.pop()  # a confidence
         if len(numbers) < 4 or len(numbers) % 2 or not all(-0.1 <= number <= 1.1 for number in numbers):
             raise InputError(f"{path}, line {line}: write a class, then x, y, width and height between 0 and 1")
+        if ball_class is None and text.strip() and kind != 0:
+            raise InputError(f"{path}, line {line}: class {kind:g} has no name; list the classes' names in data.yaml")
         if text.strip() and ball_class in (None, kind):
             points = np.reshape(numbers, (-1, 2)) * (width_px, height_px)
             centre, size = points if len(points) == 2 else ((points.min(0) + points.max(0)) / 2, np.ptp(points, axis=0))
