@@ -88,7 +88,7 @@ def _measure(options: Namespace, publisher: Publisher) -> dict[str, Any]:
         "capture_delay_ms": source.capture_delay_ns / 1e6,
         "capture_delay": "assumed" if settings.camera.capture_delay_ms is None else "from the settings",
         "device": state.health.device,
-        "search": options.search or ("windows" if state.health.device == "cpu" else "full"),
+        "search": pipeline.detector.search_name,
         "frames_dropped": state.health.frames_dropped,
         "load_s": t_ready_s - t_loading_s,
         "memory_mb": (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - frames_bytes) / 1e6,

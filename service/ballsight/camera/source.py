@@ -42,6 +42,10 @@ class Source(ABC):
             raise InputError(f"frames of {width_px}x{height_px} are outside the limit of {limit}: resize them")
         self.width_px, self.height_px = width_px, height_px
 
+    def _periods_between(self, t_last_ns: int | None, t_ns: int) -> int:
+        """How far a camera's frame index moves on, so that drops leave gaps; 1 for its first frame."""
+        return max(1, round((t_ns - (t_last_ns or t_ns)) * self.fps / 1e9))
+
     def _set_delay(self, capture_delay_ms: float | None) -> None:
         delay_s = DELAY_FRAMES / self.fps if capture_delay_ms is None else capture_delay_ms / 1e3
         self.capture_delay_ns = round(delay_s * 1e9)

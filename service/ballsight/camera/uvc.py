@@ -65,7 +65,7 @@ class UvcSource(Source):
         t_whole_ns = t_kernel_ns + round(1e9 / self.fps)
         if self._t_whole_ns and t_whole_ns <= self._t_whole_ns:
             return Fault("bad_frames")
-        self._index += max(1, round((t_whole_ns - (self._t_whole_ns or t_whole_ns)) * self.fps / 1e9))
+        self._index += self._periods_between(self._t_whole_ns, t_whole_ns)
         self._t_whole_ns = t_whole_ns
         return Frame(
             image, self._index, min(t_arrival_ns, t_whole_ns - self.capture_delay_ns), t_arrival_ns, self.calibration

@@ -157,7 +157,7 @@ class ZedSource(Source):
         if self._camera.retrieve_image(self._mat, self._sl.VIEW.SIDE_BY_SIDE).value > 0:
             return None
         image = cv2.cvtColor(self._mat.get_data(), cv2.COLOR_BGRA2BGR)  # also copies it out of the reused buffer
-        self._index += max(1, round((t_arrival_ns - (self._t_arrival_ns or t_arrival_ns)) * self.fps / 1e9))
+        self._index += self._periods_between(self._t_arrival_ns, t_arrival_ns)
         self._t_arrival_ns, self._reopen_wait_s = t_arrival_ns, REOPEN_WAIT_S[0]
         if self._recording:
             return Frame(image, self._index, stamp_ns - self.capture_delay_ns, None, self.calibration)

@@ -26,7 +26,7 @@ Spot = TypeVar("Spot", Detection, Hint)
 
 class Detector:
     def __init__(self, model: Path, device: str, search: str, eyes: int) -> None:
-        self._model, self._device, self._full, self._eyes = model, device, search == "full", eyes
+        self._model, self._device, self.search_name, self._eyes = model, device, search, eyes
         self._shape: tuple[int, ...] = ()
 
     def prepare(self, width_px: int, height_px: int) -> None:
@@ -36,11 +36,11 @@ class Detector:
         self._scale = math.ceil(min(width_px, height_px) / MAX_SHORT_SIDE_PX) if self._eyes == 1 else 1
         self._search = (
             FullSearch(self._model, self._device, width_px // self._scale, height_px // self._scale)
-            if self._full
+            if self.search_name == "full"
             else WindowSearch(self._model, self._device)
         )
         self.restart(blank)
-        if not self._full:
+        if self.search_name == "windows":
             self.detect([Hint(LEFT, 8.0, 8.0, 4.0, 4.0, 0.0)])
 
     def _reduce(self, image: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from filterpy.kalman import KalmanFilter
 from ballsight.court import BALL_DIAMETER_M
 from ballsight.frame import LEFT, Detection, Hint
 from ballsight.track.ledger import Ledger
-from ballsight.track.tracker import Track, Tracker
+from ballsight.track.tracker import Track, Tracker, size_mismatch
 
 LEAD_CONFIDENCE = 0.2
 MAX_LEADS, MAX_LEAD_HINTS = 10, 2
@@ -36,10 +36,6 @@ Lead = tuple[int, Detection]  # an instant, and a detection that no track took
 
 def _apart_px(one: Detection, other: Detection) -> float:
     return math.hypot(one.u_px - other.u_px, one.v_px - other.v_px)
-
-
-def _resized(one_px: float, other_px: float) -> float:
-    return abs(math.log((one_px + 3) / (other_px + 3)))
 
 
 class Clutter:
@@ -173,7 +169,7 @@ class PixelTracker(Tracker[PixelTrack]):
         return sorted(tracks, key=lambda track: -track.evidence)[:room]
 
     def _succession_cost(self, elder: PixelTrack, heir: PixelTrack) -> float:
-        if (heir.evidence < 0.3 and heir.sightings > 1) or _resized(heir.diameter_px, elder.diameter_px) > 0.5:
+        if (heir.evidence < 0.3 and heir.sightings > 1) or size_mismatch(heir.diameter_px, elder.diameter_px) > 0.5:
             return math.inf
         reach_px = (1.5 * elder.speed_px_s + 12 * elder.px_per_m) * min(elder.unseen_s, 0.15) + elder.diameter_px
         return _apart_px(elder.last_seen, heir.last_seen) / min(reach_px, heir.sightings * MAX_GATE_PX)
@@ -192,7 +188,7 @@ def _may_follow(before: Lead, after: Lead) -> bool:
     (t_before_ns, old), (t_after_ns, new) = before, after
     px_per_m_s = max(old.diameter_px, new.diameter_px) / BALL_DIAMETER_M * (t_after_ns - t_before_ns) / 1e9
     moved = 0.5 * FLYING_M_S * px_per_m_s < _apart_px(old, new) < FASTEST_M_S * px_per_m_s
-    return moved and _resized(old.diameter_px, new.diameter_px) < 0.6
+    return moved and size_mismatch(old.diameter_px, new.diameter_px) < 0.6
 
 
 def _onward(first: Lead, second: Lead, t_ns: int) -> Detection:

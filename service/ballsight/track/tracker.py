@@ -22,6 +22,11 @@ DOUBTFUL_SHARE = 0.65
 Recover = Callable[[Hint], Detection | None]
 
 
+def size_mismatch(one_px: float, other_px: float) -> float:
+    """The log ratio of two diameters, softened because blur hides the size of a small ball."""
+    return abs(math.log((one_px + 3) / (other_px + 3)))
+
+
 class Track(ABC):
     def __init__(self, t_ns: int, seen: Sequence[Detection]) -> None:
         self.id: int | None = None  # given at confirmation
@@ -174,7 +179,7 @@ def _associate(tracks: Sequence[AnyTrack], detections: Sequence[Detection]) -> d
     for index, track in enumerate(tracks):
         for hint, one in itertools.product(track.hints, detections):
             if one.eye == hint.eye and (off := math.dist(one[1:3], hint[1:3]) / hint.gate_px) < 1:
-                resized = abs(math.log((one.diameter_px + 3) / (hint.diameter_px + 3)))
+                resized = size_mismatch(one.diameter_px, hint.diameter_px)
                 if resized < 0.7:
                     cost = 3 * off**2 + math.log(hint.gate_px) + 2 * resized - 2 * math.log(one.confidence)
                     pairs.append((cost, index, one))
