@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ballsight.detect.model import BLOCK_PX, INPUTS, METADATA, OUTPUT
-from ballsight.detect.window_search import WINDOW_PX
+from ballsight.detect.windows import WINDOW_PX
 from ballsight.train.export import export
 from ballsight.train.fit import LEARNING_RATE, augment
 from ballsight.train.loss import detection_loss

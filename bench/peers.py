@@ -1,23 +1,33 @@
-"""Times YOLO11n and YOLO12n on a 720p stereo pair, inference alone: python bench/peers.py FOLDER [cpu|cuda]
+"""ballsight's whole pipeline beside its peers' inference alone, on the same frames and runtime, in one run.
 
-Needs `pip install ultralytics onnxslim` (AGPL, so never a dependency) unless FOLDER already holds the exports.
-Weights are random, which does not change the time. Each peer gets a static shape, I/O binding, every core,
-and on CUDA fp16 and a captured graph. Its resizing, upload, decoding and tracking are not counted.
+    python bench/peers.py FOLDER [SOURCE] [--config FILE] [--device cpu|cuda|tensorrt]
+
+Needs `pip install ultralytics onnxslim` (AGPL, so never a dependency) unless FOLDER already holds the exports, whose
+weights are random, which does not change the time. Each peer gets a static shape, I/O binding, every core, and on a
+GPU fp16 and a captured graph. Its resizing, upload, decoding and tracking are not counted.
 """
 
-import statistics
-import sys
+import argparse
+import itertools
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
-import onnxruntime
+import onnx
+
+from ballsight.bench.measure import measure, spread_ms
+from ballsight.bench.results import TOTAL
+from ballsight.camera.sources import open_source
+from ballsight.detect.model import shipped_model
+from ballsight.detect.runtime import onnxruntime, open_any
+from ballsight.settings import load_settings
 
 SHAPES = {640: (384, 640), 1280: (736, 1280)}  # 720p letterboxed to the stride, as Ultralytics does
-RUNS = 30
+WARM_UPS, RUNS = 4, 40
 
 
-def exported(folder: Path, name: str, width_px: int, half: bool) -> Path:
+def yolo(folder: Path, name: str, width_px: int, half: bool) -> Path:
     path = folder / f"{name}-{width_px}{'-fp16' * half}.onnx"
     if not path.exists():
         from ultralytics import YOLO
@@ -25,43 +35,59 @@ def exported(folder: Path, name: str, width_px: int, half: bool) -> Path:
 
         peer = YOLO(f"{name}.yaml")
         peer.model = DetectionModel(f"{name}.yaml", nc=1, verbose=False)
-        peer.model.args, peer.model.task, peer.model.pt_path = (
-            {"imgsz": width_px, "data": ""},
-            "detect",
-            str(path.with_suffix(".pt")),
-        )
+        peer.model.args, peer.model.task = {"imgsz": width_px, "data": ""}, "detect"
+        peer.model.pt_path = str(path.with_suffix(".pt"))
         peer.export(format="onnx", imgsz=SHAPES[width_px], batch=2, half=half, verbose=False)
     return path
 
 
-def median_ms(path: Path, device: str) -> float:
-    provider = ("CUDAExecutionProvider", {"enable_cuda_graph": 1}) if device == "cuda" else "CPUExecutionProvider"
-    session = onnxruntime.InferenceSession(path, providers=[provider])
-    if device == "cuda" and session.get_providers()[0] != "CUDAExecutionProvider":
-        sys.exit("CUDA did not load")
-    binding, rng = session.io_binding(), np.random.default_rng(0)
-    (images,), (boxes,) = session.get_inputs(), session.get_outputs()
-    values = [
-        onnxruntime.OrtValue.ortvalue_from_numpy(
-            rng.random(port.shape).astype(np.float16 if "16" in port.type else np.float32), device, 0
-        )
-        for port in (images, boxes)
-    ]
-    binding.bind_ortvalue_input(images.name, values[0])
-    binding.bind_ortvalue_output(boxes.name, values[1])
-    times_ms = []
-    for _ in range(3 + RUNS):
-        start_s = time.perf_counter()
+def paper(folder: Path, half: bool) -> Path:
+    """The shipped `yolobr-paper`, for two images at once."""
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    model = onnx.load(shipped_model("yolobr-paper"))
+    for port in (*model.graph.input, *model.graph.output):
+        port.type.tensor_type.shape.dim[0].dim_value = 2
+    onnx.save(convert_float_to_float16(model) if half else model, path := folder / "yolobr-paper-416.onnx")
+    return path
+
+
+def inference_ns(path: Path, device: str, frames: list[np.ndarray]) -> np.ndarray:
+    session, place = open_any(path, device, threads=0, graph=True), "cpu" if device == "cpu" else "cuda"
+    (images,), (boxes,), binding = session.get_inputs(), session.get_outputs(), session.io_binding()
+    kind = np.float16 if "16" in images.type else np.float32
+    value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(images.shape, kind, place, 0)
+    binding.bind_ortvalue_input(images.name, value)
+    binding.bind_ortvalue_output(
+        boxes.name, onnxruntime.OrtValue.ortvalue_from_shape_and_type(boxes.shape, kind, place, 0)
+    )
+    times_ns = []
+    for frame in frames:
+        pair = cv2.dnn.blobFromImages(np.hsplit(frame, 2), 1 / 255, images.shape[:1:-1], swapRB=True)
+        value.update_inplace(pair.astype(kind))
+        start_ns = time.monotonic_ns()
         session.run_with_iobinding(binding)
-        times_ms.append(1e3 * (time.perf_counter() - start_s))
-    return statistics.median(times_ms[3:])
+        times_ns.append(time.monotonic_ns() - start_ns)
+    return np.array(times_ns[WARM_UPS:])
 
 
 if __name__ == "__main__":
-    folder, device = Path(sys.argv[1]), (sys.argv[2:] or ["cpu"])[0]
-    folder.mkdir(parents=True, exist_ok=True)
-    if device == "cuda":
-        onnxruntime.preload_dlls()
-    paths = [exported(folder, name, width, device == "cuda") for name in ("yolo11n", "yolo12n") for width in SHAPES]
-    for path in paths:
-        print(f"{path.stem}: {median_ms(path, device):.2f} ms a pair", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("source", nargs="?", default="sim")
+    parser.add_argument("--config", type=Path)
+    parser.add_argument("--device", choices=("cpu", "cuda", "tensorrt"), default="cpu")
+    parser.set_defaults(search=None, detector=None, predictor=None, duration=12.0, unpaced=False)
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    half = options.device != "cpu"
+    paths = [yolo(options.folder, name, width, half) for name in ("yolo11n", "yolo12n") for width in SHAPES]
+    source, _ = open_source(options.source, load_settings(options.config))
+    frames = [frame.image for frame in itertools.islice(iter(source.read, None), WARM_UPS + RUNS)]
+    ours = measure(options)[0]["latency_ms"]["all"][TOTAL]
+    print(
+        f"| ms a pair | p50 | Times ours |\n|---|---|---|\n| ballsight, pixels to subscriber | {ours['p50']:.1f} | 1 |"
+    )
+    for path in (*paths, paper(options.folder, half)):
+        median_ms = spread_ms(inference_ns(path, options.device, frames))["p50"]
+        print(f"| {path.stem} | {median_ms:.1f} | {median_ms / ours['p50']:.1f} |", flush=True)

@@ -116,15 +116,19 @@ def test_demo_compares_prediction_with_truth():
     assert float(re.search(r"Median miss: (\S+) m", done.stdout)[1]) < 0.3
 
 
-def test_bench_times_each_stage(scene, tmp_path):
+def test_bench_times_each_stage_and_judges_the_result(scene, tmp_path, capfd):
     options = ("--config", scene / "config.toml", "--duration", 1.5, "--json", tmp_path / "b.json")
-    done = ballsight("bench", scene / "video.mp4", *options)
+    done = ballsight("bench", scene / "video.mp4", *options, "--plot", tmp_path / "b.png", "--budget", "max=9999")
     assert done.returncode == 0, done.stderr
     latency_ms = json.loads((tmp_path / "b.json").read_text())["latency_ms"]["all"]
     assert {"pixels_to_subscriber", "detect", "track", "predict", "publish", "deliver"} <= latency_ms.keys()
     assert all(0 <= spread["p50"] <= spread["p99"] <= spread["max"] for spread in latency_ms.values())
     assert latency_ms["pixels_to_subscriber"]["p50"] > latency_ms["detect"]["p50"] > 0
     assert "pixels to subscriber" in done.stdout
+    assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")
+    late = ballsight("bench", "--compare", tmp_path / "b.json", tmp_path / "b.json", "--budget", "p50=0.001")
+    assert (late.returncode, "+0%" in late.stdout, "past the budget of 0.001 ms" in late.stderr) == (1, True, True)
+    assert "not a benchmark's results" in refused(capfd, "bench", "--compare", *[scene / "config.toml"] * 2)
 
 
 def test_evaluate_scores_a_scene_and_plots_it(scene, tmp_path):
@@ -202,9 +206,9 @@ def test_a_port_in_use(capfd):
 
 
 @pytest.mark.skipif(choose_device("auto", shipped_model())[0] == "cuda", reason="CUDA loads here")
-@pytest.mark.parametrize("command", ["track", "bench"])
-def test_cuda_is_never_quietly_the_cpu(scene, capfd, command):
-    assert "--device cpu" in refused(capfd, command, scene / "video.mp4", "--device", "cuda")
+@pytest.mark.parametrize(("command", "device"), [("track", "cuda"), ("bench", "cuda"), ("track", "tensorrt")])
+def test_a_gpu_is_never_quietly_the_cpu(scene, capfd, command, device):
+    assert "or use --device" in refused(capfd, command, scene / "video.mp4", "--device", device)
 
 
 def test_an_output_never_overwrites_an_input(scene, tmp_path, capfd):

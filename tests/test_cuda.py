@@ -1,5 +1,6 @@
 """The CUDA path. Skipped where CUDA does not load, unless BALLSIGHT_REQUIRE_CUDA is set."""
 
+import importlib.util
 import json
 import math
 import os
@@ -23,9 +24,11 @@ def test_auto_chooses_cuda():
     assert choose_device("auto", shipped_model())[0] == "cuda"
 
 
-@pytest.mark.parametrize("search", ["full", "windows"])
-def test_cuda_in_half_precision_agrees_with_the_cpu(search):
-    on_cpu, on_cuda = (states_of(toss(), device=device, search=search) for device in ("cpu", "cuda"))
+@pytest.mark.parametrize(("gpu", "search"), [("cuda", "full"), ("cuda", "windows"), ("tensorrt", "full")])
+def test_half_precision_on_the_gpu_agrees_with_the_cpu(gpu, search):
+    if gpu == "tensorrt" and not importlib.util.find_spec("tensorrt"):
+        pytest.skip("TensorRT is not installed")
+    on_cpu, on_cuda = (states_of(toss(), device=device, search=search) for device in ("cpu", gpu))
     pairs = [(a.ball, b.ball) for a, b in zip(on_cpu, on_cuda, strict=True) if a.ball and a.ball.source == "yolobr"]
     same = [(a, b) for a, b in pairs if b and b.source == "yolobr"]
     assert len(same) >= len(pairs) - 1 > 40

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,8 +10,9 @@ import pytest
 
 from ballsight.assembly import assemble
 from ballsight.detect.detector import Detector
+from ballsight.detect.full_search import FullSearch
 from ballsight.detect.model import shipped_model
-from ballsight.frame import LEFT
+from ballsight.frame import LEFT, Frame
 from ballsight.knock import KnockWatch
 from ballsight.settings import DetectorSettings, Settings
 from ballsight.sim import hardships
@@ -163,9 +165,9 @@ def test_two_late_stamps_make_no_hit():
 
 
 def test_a_speck_that_is_only_in_the_background_is_no_ball():
-    detector = Detector(shipped_model(), "cpu", "full", 1)
+    detector = Detector(partial(FullSearch, shipped_model(), "cpu"), "full", 1)
     sky = np.full((96, 96, 3), (225, 198, 178), np.uint8)
     detector.restart(cv2.circle(sky.copy(), (48, 48), 1, (150, 90, 80), -1))
     for _ in range(3):
-        detector.take(sky)
+        detector.take(Frame(sky, 0, 0))
         assert detector.detect([]) == []

@@ -102,7 +102,7 @@ class FakeCapture:
 
     grab = release = isOpened
 
-    def retrieve(self):
+    def retrieve(self, into):
         return True, np.zeros((self.get(cv2.CAP_PROP_FRAME_HEIGHT), self.get(cv2.CAP_PROP_FRAME_WIDTH), 3), np.uint8)
 
 

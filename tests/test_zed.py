@@ -1,12 +1,13 @@
 """The ZED source, against the double."""
 
+import importlib.util
 import itertools
 import json
 import math
 import sys
 import time
 from collections import deque
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import numpy as np
 import pytest
@@ -134,6 +135,18 @@ def test_a_failure_to_open_names_its_mend(bench, code, mend):
     bench.opens.append(code)
     with pytest.raises(InputError, match=f"{code}.*{mend}"):
         open_zed()
+
+
+def test_gpu_images_come_with_a_copy_for_the_host(bench, monkeypatch, tmp_path):
+    with pytest.raises(InputError, match="CuPy") if not importlib.util.find_spec("cupy") else nullcontext():
+        open_zed(gpu_images=True)
+    (tmp_path / "cupy.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    source = open_zed(gpu_images=True)
+    first, _ = source.read(), source.read()
+    assert first.image_on_device.flags.c_contiguous
+    assert np.array_equal(first.image, bench.sim.render(0))
+    assert np.array_equal(first.image_on_device, first.image)
 
 
 def test_the_pypi_package_of_the_same_name_is_named(monkeypatch, tmp_path):

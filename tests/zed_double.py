@@ -42,6 +42,7 @@ DEPTH_MODE = enum.Enum("DEPTH_MODE", "NONE NEURAL")
 UNIT = enum.Enum("UNIT", "MILLIMETER METER")
 COORDINATE_SYSTEM = enum.Enum("COORDINATE_SYSTEM", "IMAGE")
 FLIP_MODE = enum.Enum("FLIP_MODE", "OFF ON AUTO")
+MEM = enum.Enum("MEM", "CPU GPU")
 VIEW = enum.Enum("VIEW", "LEFT SIDE_BY_SIDE")
 TIME_REFERENCE = enum.Enum("TIME_REFERENCE", "IMAGE CURRENT")
 SVO_START_NS = 1_700_000_000 * 10**9
@@ -155,11 +156,18 @@ class CameraInformation:
     camera_configuration: CameraConfiguration
 
 
-class Mat:
-    _pixels = None
+class _OnGpu(np.ndarray):
+    def get(self, out):
+        out[:] = self
 
-    def get_data(self):
-        return self._pixels
+
+class Mat:
+    _pixels = _memory = None
+
+    def get_data(self, memory_type=MEM.CPU):
+        if memory_type is not self._memory:
+            raise ValueError("the Mat is in the other memory")
+        return self._pixels.view(_OnGpu) if memory_type is MEM.GPU else self._pixels
 
 
 class Camera:
@@ -195,12 +203,16 @@ class Camera:
             time.sleep(max(0, self._stamp_ns - time.time_ns()) / 1e9)
         return ERROR_CODE[_bench.grabs.get(_bench.count, "SUCCESS")]
 
+    def read(self):
+        raise NotImplementedError  # its presence marks SDK 5
+
     def get_timestamp(self, time_reference):
         if time_reference is not TIME_REFERENCE.IMAGE:
             return Timestamp(time.time_ns())
         return Timestamp(_bench.stamps.get(_bench.count, int)(self._stamp_ns))
 
-    def retrieve_image(self, py_mat, view=VIEW.LEFT):
+    def retrieve_image(self, py_mat, view=VIEW.LEFT, mem_type=MEM.CPU):
+        py_mat._memory = mem_type
         image = cv2.cvtColor(_bench.sim.render(_bench.count), cv2.COLOR_BGR2BGRA)
         image = image if view is VIEW.SIDE_BY_SIDE else np.hsplit(image, 2)[0]
         if py_mat._pixels is None or py_mat._pixels.shape != image.shape:

@@ -2,13 +2,18 @@
 
 import logging
 import uuid
+from functools import partial
+from pathlib import Path
 
 import cv2
 
 from ballsight.camera.source import Source
+from ballsight.cuda_driver import pin
 from ballsight.detect.detector import Detector
 from ballsight.detect.model import shipped_model
 from ballsight.detect.runtime import choose_device
+from ballsight.detect.search import Search
+from ballsight.detect.window_search import WindowSearch
 from ballsight.errors import InputError
 from ballsight.pipeline import Pipeline, Run
 from ballsight.rig import Rig
@@ -21,6 +26,16 @@ log = logging.getLogger(__name__)
 VALID_FRAMES = 3
 
 
+def _yolobr(model: Path, device: str, search: str, width_px: int, height_px: int) -> Search:
+    if search == "full":
+        from ballsight.detect.full_search import FullSearch  # it needs onnx, which is slow to load
+
+        return FullSearch(model, device, width_px, height_px)
+    if device == "tensorrt":
+        raise InputError("a TensorRT engine has one shape, and windows vary in number: use --search full")
+    return WindowSearch(model, device)
+
+
 def assemble(source: Source, settings: Settings, device: str, search: str | None, *, real_time: bool) -> Pipeline:
     if source.origin == "live" and not real_time:
         raise InputError("this command needs a recording, and the source is a live camera: use ballsight run")
@@ -29,10 +44,11 @@ def assemble(source: Source, settings: Settings, device: str, search: str | None
     model = settings.detector.model or shipped_model()
     asked, (device, reason) = device, choose_device(device, model)
     cv2.setNumThreads(1)  # its images here are tiny, and its idle threads spin
-    detector = Detector(
-        model, device, search or ("windows" if device == "cpu" else "full"), 2 if source.calibration else 1
-    )
+    search = search or ("windows" if device == "cpu" else "full")
+    detector = Detector(partial(_yolobr, model, device, search), search, 2 if source.calibration else 1)
     detector.prepare(source.width_px, source.height_px)
+    if device != "cpu" and source.pool:
+        pin(source.pool.memory)
     if asked == "auto":
         log.info("device auto chose %s: %s", device, reason)
     unset = [name for name in ("yaw_deg", "pitch_deg", "roll_deg") if name not in settings.camera.model_fields_set]

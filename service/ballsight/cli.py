@@ -35,6 +35,13 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _budget(text: str) -> tuple[str, float]:
+    name, _, limit_ms = text.partition("=")
+    if name not in ("p50", "p99", "p99.9", "max") or not limit_ms:
+        raise argparse.ArgumentTypeError(f"write {text!r} like p99=8, with p50, p99, p99.9 or max")
+    return name, _seconds(limit_ms)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="ballsight", description="Tracks a tennis ball and predicts where it lands.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -66,6 +73,12 @@ def _parser() -> argparse.ArgumentParser:
     track.add_argument("--out", type=Path, metavar="FILE.jsonl", help="default: standard output")
     track.add_argument("--video", type=Path, metavar="FILE.mp4", help="also write an annotated video")
     bench.add_argument("--duration", type=_seconds, default=10.0, metavar="SECONDS", help="default: %(default)s")
+    bench.add_argument("--unpaced", action="store_true", help="play a recording as fast as the service goes")
+    bench.add_argument("--plot", type=Path, metavar="FILE.png", help="also draw the results")
+    bench.add_argument(
+        "--budget", type=_budget, action="append", default=[], metavar="p99=MS", help="exit 1 past it; may be repeated"
+    )
+    bench.add_argument("--compare", type=Path, nargs=2, metavar=("OLD.json", "NEW.json"), help="instead of measuring")
     for command in (bench, evaluate):
         command.add_argument("--json", type=Path, metavar="FILE", help="also write the results")
     evaluate.add_argument(

@@ -10,6 +10,7 @@ from pathlib import Path
 from ballsight.errors import InputError
 
 MAX_TEXT_BYTES = 1_000_000
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 _COUNTER = itertools.count()
 

@@ -19,6 +19,7 @@ class Frame:
     t_capture_ns: int
     t_arrival_ns: int | None = None
     calibration: Calibration | None = None  # None for one camera
+    image_on_device: object = None  # the same picture as a CuPy array, where the camera's SDK gives one
 
 
 class Hint(NamedTuple):

@@ -12,7 +12,7 @@ from ballsight.calibration import Calibration
 from ballsight.detect.detector import Detector
 from ballsight.detect.motion import largest_change
 from ballsight.flight.model import DISPARITY_PX
-from ballsight.frame import Frame
+from ballsight.frame import Detection, Frame
 from ballsight.knock import KnockWatch
 from ballsight.rig import Rig
 from ballsight.settings import Settings
@@ -74,7 +74,7 @@ class Pipeline:
             return self._message("bad_frames", frame, valid_for_ns=0)
         if frozen and self.rig:  # the ball flies on, so the tracks coast
             self._tracker.predict(t_ns)
-        elif (scene_motion := self.detector.take(frame.image)) is not None:  # one camera repeats its last answer
+        elif (scene_motion := self.detector.take(frame)) is not None:  # one camera repeats its last answer
             self._unsettled = True
             self._follow(t_ns, scene_motion)
         ball, others = self._tracker.report()
@@ -89,20 +89,24 @@ class Pipeline:
             self._tracker.carry(scene_motion)
         hints = self._tracker.predict(t_ns)
         self.mark("hints")
-        detections = self.detector.detect(hints)
-        if self.rig:
-            detections += self.detector.look_again(
-                missing_partners(self.rig, self._settings.ball.diameter_m, detections)
-            )
+        detections = self._with_partners(self.detector.detect(hints))
         self.mark("detect")
         self._tracker.update(
             t_ns, detections, self.detector.recover if self._settings.detector.ftoc else lambda _: None
         )
         self.mark("track")
 
+    def _with_partners(self, detections: list[Detection]) -> list[Detection]:
+        if not self.rig:
+            return detections
+        places = missing_partners(self.rig, self._settings.ball.diameter_m, detections)
+        return detections + self.detector.look_again(places)
+
     def settle(self) -> None:
         if self._unsettled and self._last:
             self._unsettled = False
+            if late := self.detector.explore():
+                self._tracker.adopt(self._last.t_capture_ns, self._with_partners(late))
             self.detector.settle(self._tracker.measured())
             if self.rig:
                 self._knock.settle(self._last.image, self._last.t_capture_ns)

@@ -2,28 +2,46 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 
-from ballsight.camera.feeds import Reader, at_own_pace, newest
+from ballsight.camera.feeds import Reader, at_own_pace, newest, unpaced
 from ballsight.camera.source import Fault, Source
+from ballsight.frame import Frame
 from ballsight.pipeline import Pipeline
 from ballsight.publish.publisher import Publisher
 from ballsight_proto import BallState
 
+SWEEP_EVERY = 100  # messages
 
-def serve(source: Source, pipeline: Pipeline, publisher: Publisher) -> Iterator[BallState]:
-    """Publishes until the source ends, and closes it. Yields each state once it is out and tidied up after."""
+
+@contextmanager
+def _no_automatic_collection() -> Iterator[None]:
     gc.collect()
-    gc.freeze()  # or a full collection would walk every imported object, in the middle of a flight
-    with closing(Reader(source)) as reader:
-        for item in (
-            newest(reader, source.fps) if source.origin == "live" else at_own_pace(reader, source.capture_delay_ns)
-        ):
+    gc.freeze()  # so that a sweep walks only what the loop has made
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def _feed(source: Source, reader: Reader, paced: bool) -> Iterator[Frame | Fault]:
+    if source.origin == "live":
+        return newest(reader, source.fps)
+    return at_own_pace(reader, source.capture_delay_ns) if paced else unpaced(reader)
+
+
+def serve(source: Source, pipeline: Pipeline, publisher: Publisher, *, paced: bool = True) -> Iterator[BallState]:
+    """Publishes until the source ends, and closes it. Yields each state once it is out and tidied up after."""
+    with _no_automatic_collection(), closing(Reader(source)) as reader:
+        for item in _feed(source, reader, paced):
             pipeline.mark("wait")
             pipeline.warnings = source.warnings
             state = pipeline.fault(item.status) if isinstance(item, Fault) else pipeline.step(item)
             publisher.send(state)
             pipeline.mark("publish")
             pipeline.settle()
+            if state.seq % SWEEP_EVERY == 0:
+                gc.collect()
             pipeline.mark("settle")
             yield state

@@ -44,6 +44,7 @@ class CameraSettings(_Section):
     exposure_us: float = Field(2000.0, gt=0, le=66_000)
     gain: float = Field(60.0, ge=0, le=100)
     capture_delay_ms: float | None = Field(None, ge=0, le=1000)
+    gpu_images: bool = False
 
 
 class InterceptSettings(_Section):

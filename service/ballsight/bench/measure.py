@@ -1,26 +1,56 @@
 """Starts the service, subscribes to it, and joins what each side timed."""
 
 import multiprocessing
+import subprocess
+import sys
+import tempfile
 import time
 from argparse import Namespace
-from collections import defaultdict
 from typing import Any
+
+import numpy as np
 
 from ballsight.bench import subject
 from ballsight.bench.machine import describe_machine
+from ballsight.bench.results import AGE, SHARES, TOTAL
 from ballsight.errors import InputError
 from ballsight.quantiles import quantile
 from ballsight_proto import Subscriber
 
-TOTAL, AGE = "pixels_to_subscriber", "capture_to_subscriber"
+
+def spread_ms(durations_ns: np.ndarray) -> dict[str, float]:
+    ordered_ns = np.sort(durations_ns).tolist()
+    return {name: round(quantile(ordered_ns, share) / 1e6, 3) for name, share in SHARES.items()}
 
 
-def spread_ms(durations_ns: list[int]) -> dict[str, float]:
-    shares = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999, "max": 1.0}
-    return {name: round(quantile(durations_ns, share) / 1e6, 3) for name, share in shares.items()}
+def measure(options: Namespace) -> tuple[dict[str, Any], np.ndarray]:
+    """The results, and each frame's whole latency in milliseconds."""
+    results, received = _listen(options)
+    rows = results.pop("rows")
+    rows = rows[np.isin(rows["seq"], list(received))]
+    if not len(rows):
+        raise InputError("no frame reached the subscriber: check the camera, or give a longer --duration")
+    age_ns, total_ns, deliver_ns = np.array([received[seq] for seq in rows["seq"].tolist()]).T
+    # A stage that a frame skipped still holds an earlier frame's instant, and so takes no time.
+    spent_ns = np.diff(np.maximum.accumulate(np.column_stack([rows["t_arrival_ns"], rows["ends_ns"]]), axis=1))
+    stages_ns = ({AGE: age_ns} if results["live"] else {}) | {TOTAL: total_ns}
+    stages_ns |= dict(zip(subject.STAGES, spent_ns.T, strict=True))
+    stages_ns |= {"deliver": deliver_ns, "settle": stages_ns.pop("settle")}
+    groups = {"all": np.ones(len(rows), bool)} | {s.decode(): rows["status"] == s for s in np.unique(rows["status"])}
+    results |= {
+        "machine": describe_machine(results["device"]),
+        "first_message_s": _time_a_start(options),
+        "frames": {group: int(chosen.sum()) for group, chosen in groups.items()},
+        "missed_deadlines": int((total_ns > 1e9 / results["source"]["fps"]).sum()),
+        "highest_fps": round(1e9 / spent_ns[:, 1:].sum(axis=1).mean()),
+        "latency_ms": {
+            group: {name: spread_ms(ns[chosen]) for name, ns in stages_ns.items()} for group, chosen in groups.items()
+        },
+    }
+    return results, total_ns / 1e6
 
 
-def measure(options: Namespace) -> dict[str, Any]:
+def _listen(options: Namespace) -> tuple[dict[str, Any], dict[int, tuple[int, int, int]]]:
     context = multiprocessing.get_context("spawn")
     pipe, theirs = context.Pipe()
     service = context.Process(target=subject.run, args=(options, theirs), daemon=True)
@@ -32,40 +62,32 @@ def measure(options: Namespace) -> dict[str, Any]:
             raise word
         return word
 
-    received: dict[int, tuple[int, int, int]] = {}
+    received = {}
     try:
         with Subscriber(hear()) as subscriber:
             while (state := subscriber.receive(0.2)) or not pipe.poll():
                 now_ns = time.monotonic_ns()
                 if state and state.t_arrival_ns and state.t_capture_ns and state.t_publish_ns:
-                    received[state.seq] = (
-                        now_ns - state.t_capture_ns,
-                        now_ns - state.t_arrival_ns,
-                        now_ns - state.t_publish_ns,
-                    )
-        results: dict[str, Any] = hear()
+                    since_ns = (now_ns - state.t_capture_ns, now_ns - state.t_arrival_ns, now_ns - state.t_publish_ns)
+                    received[state.seq] = since_ns
+        results = hear()
         service.join(5)
     finally:
         service.kill()
+    return results, received
 
-    rows = [row for row in results.pop("rows") if row["seq"] in received]
-    if not rows:
-        raise InputError("no frame reached the subscriber: check the camera, or give a longer --duration")
-    samples: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        age_ns, total_ns, deliver_ns = received[row["seq"]]
-        stages_ns = ({AGE: age_ns} if results["live"] else {}) | {TOTAL: total_ns} | row["stages_ns"]
-        stages_ns |= {"deliver": deliver_ns, "settle": stages_ns.pop("settle")}
-        for group in ("all", row["status"]):
-            for stage, duration_ns in stages_ns.items():
-                samples[group][stage].append(duration_ns)
-    busy_ns = sum(sum(row["stages_ns"].values()) - row["stages_ns"]["wait"] for row in rows)
-    return results | {
-        "machine": describe_machine(results["device"]),
-        "frames": {group: len(stages[TOTAL]) for group, stages in samples.items()},
-        "missed_deadlines": sum(total_ns > 1e9 / results["source"]["fps"] for total_ns in samples["all"][TOTAL]),
-        "highest_fps": round(len(rows) * 1e9 / busy_ns),
-        "latency_ms": {
-            group: {name: spread_ms(ns) for name, ns in stages.items()} for group, stages in samples.items()
-        },
-    }
+
+def _time_a_start(options: Namespace) -> float | None:
+    """From starting `ballsight run` to its first message. The caches are warm by now."""
+    with tempfile.TemporaryDirectory() as folder, Subscriber(endpoint := f"ipc://{folder}/states") as subscriber:
+        given = [f"--{name}={value}" for name in ("config", "device", "search") if (value := getattr(options, name))]
+        command = [sys.executable, "-m", "ballsight", "run", "--endpoint", endpoint, *given, "--", options.source]
+        t_start_s = time.monotonic()
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as service:
+            try:
+                while service.poll() is None:
+                    if subscriber.receive(0.1):
+                        return round(time.monotonic() - t_start_s, 2)
+            finally:
+                service.terminate()
+    return None

@@ -8,8 +8,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ballsight.camera.pool import FramePool
 from ballsight.camera.source import Source
 from ballsight.camera.sources import open_source
 from ballsight.cli import set_up_process
@@ -20,17 +24,24 @@ from ballsight.settings import load_settings
 
 LOOP_S = 4.0
 LOOP_BYTES = 1_200_000_000
+MAX_FRAMES = 2_000_000
+UNPACED_FPS = 2000  # only sizes the table of times
+STAGES = ("wait", "hints", "detect", "track", "predict", "publish", "settle")
+ROW = np.dtype([("seq", "i8"), ("status", "S16"), ("t_arrival_ns", "i8"), ("ends_ns", "i8", len(STAGES))])
 
 
 class Looped(Source):
-    """The first seconds of a recording, decoded beforehand and played over and over."""
+    """The first seconds of a recording, decoded beforehand into memory like a camera's, and played over and over."""
 
     def __init__(self, source: Source) -> None:
         self.origin, self.fps, self.calibration = source.origin, source.fps, source.calibration
         self._set_size(source.width_px, source.height_px)
         most = min(round(LOOP_S * self.fps), LOOP_BYTES // (3 * self.width_px * self.height_px))
+        self.pool, self.frames = FramePool(self.height_px, self.width_px, most), []
         with closing(source):
-            self.frames = list(itertools.islice((x for x in iter(source.read, None) if isinstance(x, Frame)), most))
+            for frame in itertools.islice((x for x in iter(source.read, None) if isinstance(x, Frame)), most):
+                np.copyto(image := self.pool.take(), frame.image)
+                self.frames.append(replace(frame, image=image))
         if not self.frames:
             raise InputError("the source has no usable frame: give a whole recording")
         self._playing: Iterator[tuple[int, Frame]] = enumerate(itertools.cycle(self.frames))
@@ -53,31 +64,39 @@ def run(options: Namespace, pipe: Connection) -> None:
         pass
 
 
+def _resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+
 def _measure(options: Namespace, publisher: Publisher) -> dict[str, Any]:
     source, settings = open_source(options.source, load_settings(options.config))
-    frames_bytes = 0
+    rows = np.empty(
+        int(min(MAX_FRAMES, options.duration * (UNPACED_FPS if options.unpaced else 2 * source.fps) + 9)), ROW
+    )
+    rows["seq"], own_bytes, count = -1, rows.nbytes, 0  # filled now, so that the benchmark itself does not grow
     if source.origin != "live":
         source = Looped(source)
-        frames_bytes = sum(frame.image.nbytes for frame in source.frames)
+        own_bytes += source.pool.memory.nbytes if source.pool else 0
     t_loading_s = time.monotonic()
     from ballsight.assembly import assemble
+    from ballsight.detect.runtime import PROVIDERS
     from ballsight.service import serve
 
     pipeline = assemble(source, settings, options.device, options.search, real_time=True)
-    marks: dict[str, int] = {}
-    pipeline.mark = lambda stage: marks.__setitem__(stage, time.monotonic_ns())
-    t_ready_s, rows = time.monotonic(), []
-    for state in serve(source, pipeline, publisher):
+    ends_ns = dict.fromkeys(STAGES, 0)
+    pipeline.mark = lambda stage: ends_ns.__setitem__(stage, time.monotonic_ns())
+    t_ready_s, resident_mb = time.monotonic(), list[float]()
+    for state in serve(source, pipeline, publisher, paced=not options.unpaced):
         if state.t_arrival_ns is not None:
-            instants_ns = [state.t_arrival_ns, *marks.values()]
-            stages_ns = {stage: instants_ns[n + 1] - instants_ns[n] for n, stage in enumerate(marks)}
-            rows.append({"seq": state.seq, "status": state.status, "stages_ns": stages_ns})
-        marks.clear()
-        if time.monotonic() > t_ready_s + options.duration:
+            rows[count], count = (state.seq, state.status, state.t_arrival_ns, list(ends_ns.values())), count + 1
+        done = max((time.monotonic() - t_ready_s) / options.duration, count / len(rows))
+        if done >= (len(resident_mb) + 1) / 10:
+            resident_mb.append(round((_resident_bytes() - own_bytes) / 1e6, 1))
+        if done >= 1:
             break
     assert state.health
     return {
-        "rows": rows,
+        "rows": rows[:count],
         "source": {
             "name": options.source,
             "width_px": source.width_px,
@@ -86,10 +105,12 @@ def _measure(options: Namespace, publisher: Publisher) -> dict[str, Any]:
         },
         "live": source.origin == "live",
         "capture_delay_ms": source.capture_delay_ns / 1e6,
-        "capture_delay": "assumed" if settings.camera.capture_delay_ms is None else "from the settings",
+        "capture_delay": "assumed" if settings.camera.capture_delay_ms is None else "measured",
         "device": state.health.device,
+        "provider": PROVIDERS[state.health.device],
         "search": pipeline.detector.search_name,
         "frames_dropped": state.health.frames_dropped,
         "load_s": t_ready_s - t_loading_s,
-        "memory_mb": (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - frames_bytes) / 1e6,
+        "memory_mb": (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - own_bytes) / 1e6,
+        "resident_mb": resident_mb,
     }

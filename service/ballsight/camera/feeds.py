@@ -80,6 +80,11 @@ def at_own_pace(reader: Reader, capture_delay_ns: int) -> Iterator[Frame]:
         frame = following if peeked else next(frames, None)
 
 
+def unpaced(reader: Reader) -> Iterator[Frame]:
+    for frame in in_order(reader):
+        yield replace(frame, t_arrival_ns=time.monotonic_ns())
+
+
 def newest(reader: Reader, fps: float) -> Iterator[Frame | Fault]:
     """A live camera's frames; while there are none, a fault ten times a second."""
     fault, patience_s = Fault("no_camera"), max(FAULT_PERIOD_S, 3 / fps)

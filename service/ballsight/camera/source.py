@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+import numpy as np
+
 from ballsight.calibration import Calibration
+from ballsight.camera.pool import FramePool
 from ballsight.errors import InputError
 from ballsight.frame import Frame
 
@@ -28,6 +31,7 @@ class Source(ABC):
     frame_count: int | None = None
     capture_delay_ns = 0
     warnings: tuple[str, ...] = ()
+    pool: FramePool | None = None
 
     @abstractmethod
     def read(self) -> Frame | Fault | None:
@@ -41,6 +45,11 @@ class Source(ABC):
             limit = f"{MIN_SIDE_PX} to {MAX_SIDE_PX} px a side"
             raise InputError(f"frames of {width_px}x{height_px} are outside the limit of {limit}: resize them")
         self.width_px, self.height_px = width_px, height_px
+
+    def _new_image(self) -> np.ndarray:
+        if not self.pool or self.pool.shape[:2] != (self.height_px, self.width_px):
+            self.pool = FramePool(self.height_px, self.width_px)
+        return self.pool.take()
 
     def _periods_between(self, t_last_ns: int | None, t_ns: int) -> int:
         """How far a camera's frame index moves on, so that drops leave gaps; 1 for its first frame."""

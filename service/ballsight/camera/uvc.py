@@ -31,6 +31,7 @@ class UvcSource(Source):
             )
         self._set_size(*size)
         self.fps = self._capture.get(cv2.CAP_PROP_FPS) or 30.0
+        self._new_image()  # the pool is pinned before the first frame
         self._set_delay(settings.capture_delay_ms)
 
     def _wanted_size(self) -> tuple[int, int] | None:
@@ -52,7 +53,7 @@ class UvcSource(Source):
     def read(self) -> Frame | Fault:
         grabbed = self._capture.grab()
         t_arrival_ns = time.monotonic_ns()  # before the colour conversion
-        image = self._capture.retrieve()[1] if grabbed else None
+        image = self._capture.retrieve(self._new_image())[1] if grabbed else None
         if image is None or image.shape[:2] != (self.height_px, self.width_px):
             self.close()
             time.sleep(REOPEN_WAIT_S)

@@ -1,6 +1,6 @@
 """A ZED through Stereolabs' SDK, live or from an SVO recording. Frames are rectified."""
 
-import importlib
+import importlib.util
 import logging
 import time
 from pathlib import Path
@@ -45,6 +45,8 @@ def _import_sdk() -> Any:
 class ZedSource(Source):
     def __init__(self, settings: CameraSettings, serial: int | None = None, recording: Path | None = None) -> None:
         self._sl = sl = _import_sdk()
+        if settings.gpu_images and not (hasattr(sl.Camera, "read") and importlib.util.find_spec("cupy")):
+            raise InputError("camera.gpu_images needs ZED SDK 5 and CuPy: install them, or remove the setting")
         self._settings, self._serial, self._recording = settings, serial, recording
         self.origin = "replay" if recording else "live"
         self._camera, self._mat, self._runtime = sl.Camera(), sl.Mat(), sl.RuntimeParameters()
@@ -92,6 +94,7 @@ class ZedSource(Source):
         mode = information.camera_configuration
         rectified, width_px, height_px = mode.calibration_parameters, mode.resolution.width, mode.resolution.height
         self._set_size(2 * width_px, height_px)
+        self._new_image()  # the pool is pinned before the first frame
         self.fps = float(mode.fps)
         self._set_delay(self._settings.capture_delay_ms)
         baseline_m = abs(rectified.get_camera_baseline())
@@ -154,14 +157,21 @@ class ZedSource(Source):
         repeated, self._stamp_ns = stamp_ns == self._stamp_ns, stamp_ns
         if repeated or t_arrival_ns <= self._t_arrival_ns or not (self._recording or -1e6 < age_ns < MAX_AGE_NS):
             return None
-        if self._camera.retrieve_image(self._mat, self._sl.VIEW.SIDE_BY_SIDE).value > 0:
+        memory = self._sl.MEM.GPU if self._settings.gpu_images else self._sl.MEM.CPU
+        if self._camera.retrieve_image(self._mat, self._sl.VIEW.SIDE_BY_SIDE, memory).value > 0:
             return None
-        image = cv2.cvtColor(self._mat.get_data(), cv2.COLOR_BGRA2BGR)  # also copies it out of the reused buffer
+        # Either way drops the alpha channel, and so copies the picture out of the SDK's reused buffer.
+        image, on_device = self._new_image(), None
+        if self._settings.gpu_images:
+            (on_device := self._mat.get_data(memory)[..., :3].copy()).get(out=image)
+        else:
+            cv2.cvtColor(self._mat.get_data(), cv2.COLOR_BGRA2BGR, image)
         self._index += self._periods_between(self._t_arrival_ns, t_arrival_ns)
         self._t_arrival_ns, self._reopen_wait_s = t_arrival_ns, REOPEN_WAIT_S[0]
-        if self._recording:
-            return Frame(image, self._index, stamp_ns - self.capture_delay_ns, None, self.calibration)
-        return Frame(image, self._index, t_arrival_ns - self.capture_delay_ns, t_arrival_ns, self.calibration)
+        t_capture_ns = t_arrival_ns - self.capture_delay_ns
+        return Frame(
+            image, self._index, t_capture_ns, None if self._recording else t_arrival_ns, self.calibration, on_device
+        )
 
     def _fail(self, name: str) -> Fault:
         if self._recording:
@@ -178,4 +188,5 @@ class ZedSource(Source):
         return not failure
 
     def close(self) -> None:
+        self._mat = self._sl.Mat()  # GPU memory must go before the camera's CUDA context does
         self._camera.close()

@@ -13,7 +13,7 @@ from ballsight.camera.sources import files_read, is_sim, open_source
 from ballsight.errors import InputError
 from ballsight.evaluate.clips import Label, Tally, read_labels
 from ballsight.evaluate.scenes import AXES, LEADS_S, Scene, Truth, read_shots, summarise, truths_of
-from ballsight.files import refuse_overwriting, replacing, require_suffix
+from ballsight.files import PLOT_SUFFIXES, refuse_overwriting, replacing, require_suffix
 from ballsight.settings import Settings, load_settings
 from ballsight.sim.source import SimSource
 from ballsight_proto import BallState
@@ -32,7 +32,7 @@ def main(options: Namespace) -> None:
     cases = [_read_case(name, options.config) for name in options.folders]
     if len({bool(case.labels) for case in cases}) > 1:
         raise InputError("clips (labels.csv) and scenes (shots.csv) have different scores: evaluate them apart")
-    require_suffix(options.plot, (".png", ".svg", ".pdf"))
+    require_suffix(options.plot, PLOT_SUFFIXES)
     refuse_overwriting([options.json, options.plot], [*options.model, *(file for case in cases for file in case.files)])
     with ExitStack() as stack:
         json_path, plot_path = (path and stack.enter_context(replacing(path)) for path in (options.json, options.plot))

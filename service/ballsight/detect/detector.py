@@ -1,8 +1,7 @@
 """The detection stage: YOLOBR searches, FTOC recovers, and centring sharpens what stereo needs."""
 
 import math
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import cv2
@@ -11,11 +10,10 @@ import numpy as np
 from ballsight.detect.centring import centre
 from ballsight.detect.ego_motion import STILL, EgoMotion
 from ballsight.detect.ftoc import find_by_outline
-from ballsight.detect.full_search import FullSearch
 from ballsight.detect.history import History
 from ballsight.detect.motion import largest_change, unrest
-from ballsight.detect.window_search import WindowSearch
-from ballsight.frame import LEFT, Detection, Hint
+from ballsight.detect.search import Search
+from ballsight.frame import LEFT, Detection, Frame, Hint
 
 MAX_SHORT_SIDE_PX = 1300  # one camera's larger frames are searched reduced: their ball is large in proportion
 REPEAT_LEVELS = 20  # a repeated picture differs by less, even after compression
@@ -25,8 +23,9 @@ Spot = TypeVar("Spot", Detection, Hint)
 
 
 class Detector:
-    def __init__(self, model: Path, device: str, search: str, eyes: int) -> None:
-        self._model, self._device, self.search_name, self._eyes = model, device, search, eyes
+    def __init__(self, make_search: Callable[[int, int], Search], name: str, eyes: int) -> None:
+        """`make_search` takes the width and height of what it is to search."""
+        self._make_search, self.search_name, self._eyes = make_search, name, eyes
         self._shape: tuple[int, ...] = ()
 
     def prepare(self, width_px: int, height_px: int) -> None:
@@ -34,14 +33,10 @@ class Detector:
         blank = np.zeros((height_px, width_px, 3), np.uint8)
         self._shape = blank.shape
         self._scale = math.ceil(min(width_px, height_px) / MAX_SHORT_SIDE_PX) if self._eyes == 1 else 1
-        self._search = (
-            FullSearch(self._model, self._device, width_px // self._scale, height_px // self._scale)
-            if self.search_name == "full"
-            else WindowSearch(self._model, self._device)
-        )
+        self._search = self._make_search(width_px // self._scale, height_px // self._scale)
+        self.history = History(self._reduce(blank), self._eyes)
         self.restart(blank)
-        if self.search_name == "windows":
-            self.detect([Hint(LEFT, 8.0, 8.0, 4.0, 4.0, 0.0)])
+        self.detect([Hint(LEFT, 8.0, 8.0, 4.0, 4.0, 0.0)])
 
     def _reduce(self, image: np.ndarray) -> np.ndarray:
         if self._scale == 1:
@@ -56,14 +51,14 @@ class Detector:
         if image.shape != self._shape:
             self.prepare(image.shape[1], image.shape[0])
         image = self._reduce(image)
-        self.history = History(image, self._eyes)
+        self.history = History(image, self._eyes, self.history.background)
         self._ego = EgoMotion(image) if self._eyes == 1 else None
         self._change = self._repeats = 0
         self._search.restart(self.history)
 
-    def take(self, image: np.ndarray) -> np.ndarray | None:
-        """Make this the image to search. Returns how the scene moved in it, or None if it repeats the last."""
-        image, motion = self._reduce(image), STILL
+    def take(self, frame: Frame) -> np.ndarray | None:
+        """Make this the frame to search. Returns how the scene moved in it, or None if it repeats the last."""
+        image, motion = self._reduce(frame.image), STILL
         if self._ego:
             change = largest_change(image, self.history.frame, 3 * REPEAT_LEVELS)
             if change < min(REPEAT_LEVELS, self._change / 3) and self._repeats < MAX_REPEATS:
@@ -71,10 +66,15 @@ class Detector:
                 return None
             self._change, self._repeats, motion = change, 0, self._ego.follow(image)
         self.history.push(image, motion)
+        self.history.frame_on_device = frame.image_on_device
         return motion if motion is STILL else motion * (1, 1, self._scale)
 
     def detect(self, hints: Sequence[Hint]) -> list[Detection]:
         return self._finish(self._search.search(self.history, [_scaled(hint, 1 / self._scale) for hint in hints]))
+
+    def explore(self) -> list[Detection]:
+        """New balls whose search could wait until the answer was out."""
+        return self._finish(self._search.explore(self.history))
 
     def look_again(self, hints: Sequence[Hint]) -> list[Detection]:
         """Search a few more places in the same stereo image."""

@@ -15,10 +15,14 @@ MIN_CONTRAST, MIN_CHANGE = 10, 12  # grey levels
 class History:
     """The newest frame, the two before it, and the slow background."""
 
-    def __init__(self, image: np.ndarray, eyes: int) -> None:
+    def __init__(self, image: np.ndarray, eyes: int, spare: np.ndarray | None = None) -> None:
+        """`spare` is memory for the background that has been touched before, and so is quick to fill."""
         self.eyes, self.eye_width_px = eyes, image.shape[1] // eyes
         self.frame = self.previous = self.older = image
-        self.background = image.copy()
+        self.frame_on_device: object = None
+        self.background = np.empty_like(image) if spare is None else spare
+        self.background[:] = image
+        self.spared: list[tuple[slice, slice]] = []
         self.shifted, self._owed_px = False, np.zeros(2)
 
     @property
@@ -61,7 +65,7 @@ class History:
 
     def learn_background(self, balls: Sequence[Detection]) -> None:
         """Spares the tracked balls: a far one lingers, and would fade into the background."""
-        boxes = [self.box(ball.eye, ball.u_px, ball.v_px, 0.75 * ball.diameter_px + 3) for ball in balls]
+        self.spared = boxes = [self.box(ball.eye, ball.u_px, ball.v_px, 0.75 * ball.diameter_px + 3) for ball in balls]
         kept = [self.background[box].copy() for box in boxes]
         follow(self.background, self.frame)
         for box, pixels in zip(boxes, kept, strict=True):

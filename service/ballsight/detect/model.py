@@ -32,7 +32,7 @@ def half_precision_path(path: Path) -> Path:
     return path.with_name(f"{path.stem}-fp16.onnx")
 
 
-def shipped_model() -> Path:
+def shipped_model(name: str = "yolobr", suffix: str = ".onnx") -> Path:
     package = Path(__file__).resolve().parents[1]
-    installed = package / "weights" / "yolobr.onnx"
-    return installed if installed.exists() else package.parents[1] / "models" / "yolobr.onnx"
+    installed = package / "weights"
+    return (installed if installed.exists() else package.parents[1] / "models") / (name + suffix)

@@ -1,9 +1,11 @@
 """Turns the model's output into detections."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ballsight.detect.history import History
 from ballsight.detect.model import BLOCK_PX
 from ballsight.frame import Detection
 
@@ -24,9 +26,17 @@ def detection(eye: int, u_px: float, v_px: float, diameter_px: float, confidence
     return Detection(eye, u_px, v_px, diameter_px, confidence, "yolobr", 0.2 + 0.02 * diameter_px)
 
 
-def merge(detections: list[Detection]) -> list[Detection]:
-    """Keeps the strongest of those that show the same ball; strongest first."""
-    kept: list[Detection] = []
+def in_eyes(history: History, found: Iterable[Detection]) -> list[Detection]:
+    """From pixels of the whole picture to each eye's own, merged."""
+    height_px, width_px = history.frame.shape[:2]
+    inside = [one for one in found if -0.5 <= one.u_px < width_px - 0.5 and -0.5 <= one.v_px < height_px - 0.5]
+    eyes = [(int((one.u_px + 0.5) // history.eye_width_px), one) for one in inside]
+    return merge([one._replace(eye=eye, u_px=one.u_px - eye * history.eye_width_px) for eye, one in eyes])
+
+
+def merge(detections: list[Detection], known: Sequence[Detection] = ()) -> list[Detection]:
+    """Keeps the strongest of those that show the same ball, unless it is `known`; strongest first."""
+    kept = list(known)
     for one in sorted(detections, key=lambda one: -one.confidence):
         if not any(
             other.eye == one.eye
@@ -34,6 +44,6 @@ def merge(detections: list[Detection]) -> list[Detection]:
             for other in kept
         ):
             kept.append(one)
-            if len(kept) == MAX_DETECTIONS:
+            if len(kept) >= MAX_DETECTIONS:
                 break
-    return kept
+    return kept[len(known) :]

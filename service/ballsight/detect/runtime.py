@@ -1,13 +1,19 @@
 """Loads a model on the device that was asked for, and proves that it runs there."""
 
 import contextlib
+import hashlib
+import importlib
 import io
+import logging
+import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ballsight.cuda_driver import describe_gpu
 from ballsight.detect.model import INPUTS, half_precision_path, min_logit
 from ballsight.errors import InputError
 
@@ -16,81 +22,120 @@ try:
 except ImportError as error:
     raise InputError('ONNX Runtime is not installed: pip install ".[cpu]" or ".[gpu]" in the checkout') from error
 
-CUDA = "CUDAExecutionProvider"
+log = logging.getLogger(__name__)
+
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
+NAMES = {"cuda": "CUDA", "tensorrt": "TensorRT"}
+LOGIT_TOLERANCE = {"rtol": 0.05, "atol": 0.3}
 _SILENT = 4  # failures reach the user as our one line, not as the runtime's log
-_CUDA_MEND = "check the NVIDIA driver, CUDA and cuDNN against docs/runtime.md, or use --device cpu"
+_GPU_MEND = "check the NVIDIA driver and libraries against docs/runtime.md, or use --device cpu"
 
 
 def choose_device(device: str, model: Path) -> tuple[str, str]:
-    """`cpu` or `cuda`, and why. Only `auto` falls back."""
-    if device == "tensorrt":
-        raise InputError("this release has no TensorRT support: use --device cuda")
+    """`cpu`, `cuda` or `tensorrt`, and why. Only `auto` falls back."""
     if device == "cpu":
         return device, "it was asked for"
     try:
-        _prove_cuda(model)
+        _prove(model, gpu := "cuda" if device == "auto" else device)
     except InputError as error:
-        if device == "cuda":
+        if device != "auto":
             raise
         return "cpu", str(error).rpartition(": ")[0]
-    return "cuda", "the model runs on it"
+    return gpu, "the model runs on it"
 
 
-def _prove_cuda(model: Path) -> None:
-    if CUDA not in onnxruntime.get_available_providers():
+def _prove(model: Path, device: str) -> None:
+    name = NAMES[device]
+    if PROVIDERS[device] not in onnxruntime.get_available_providers():
         raise InputError(
-            'this ONNX Runtime is built without CUDA: pip uninstall onnxruntime and install ".[gpu]", '
+            f'this ONNX Runtime is built without {name}: pip uninstall onnxruntime and install ".[gpu]", '
             "or use --device cpu"
         )
     # A missing cuDNN shows only when a convolution runs, and a wrong kernel only in what it gives.
     images = np.random.default_rng(0).integers(90, 130, (len(INPUTS), 1, 1, 32, 96), np.uint8)
     feed = dict(zip(INPUTS, images, strict=True))
-    (expected,), (session, _) = open_session(model, "cpu")[0].run(None, feed), open_session(model, "cuda")
+    (expected,) = open_session(model, "cpu")[0].run(None, feed)
+    session, _ = open_session(model, device, size_px=(32, 32))
     try:
         (peaks,) = session.run(None, feed)
     except Exception as error:  # the runtime's errors share no narrower base
-        raise InputError(f"CUDA loaded but cannot run the model ({_gist(error)}): {_CUDA_MEND}") from error
-    if not np.allclose(peaks[:, 0], expected[:, 0], rtol=0.05, atol=0.3):
+        raise InputError(f"{name} loaded but cannot run the model ({_gist(error)}): {_GPU_MEND}") from error
+    if not np.allclose(peaks[:, 0], expected[:, 0], LOGIT_TOLERANCE["rtol"], LOGIT_TOLERANCE["atol"]):
         raise InputError(
-            "CUDA and the CPU disagree on the model's output: export both files again, or use --device cpu"
+            f"{name} and the CPU disagree on the model's output: export both files again, or use --device cpu"
         )
 
 
-def open_session(model: Path, device: str, *, threads: int = 1, graph: bool = False) -> tuple[Any, float]:
-    """The session and its model's threshold. A CUDA `graph` needs I/O binding and one input shape."""
+def open_session(
+    model: Path, device: str, *, threads: int = 1, size_px: tuple[int, int] | None = None, graph: bool = False
+) -> tuple[Any, float]:
+    """A YOLOBR session and its threshold. `size_px` fixes it to one image of that width and height."""
+    half = half_precision_path(model)
+    sizes = {"images": 1, "rows": size_px[1], "row_bytes": 3 * size_px[0]} if size_px else {}
+    chosen = half if device != "cpu" and model.is_file() and half.exists() else model
+    session = open_any(chosen, device, threads=threads, sizes=sizes, graph=graph)
+    return session, min_logit(model, session.get_modelmeta().custom_metadata_map)
+
+
+def open_any(
+    model: Path | bytes, device: str, *, threads: int = 1, sizes: Mapping[str, int] | None = None, graph: bool = False
+) -> Any:
+    """A captured `graph` needs I/O binding and fixed shapes."""
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(_SILENT)
-    if not model.is_file():
+    if isinstance(model, Path) and not model.is_file():
         raise InputError(f"the model {model} does not exist: correct detector.model")
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _SILENT
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if device == "cuda":
-        half = half_precision_path(model)
-        session = _open_on_cuda(half if half.exists() else model, options, graph)
-    else:
+    for name, size in (sizes or {}).items():
+        options.add_free_dimension_override_by_name(name, size)
+    if device == "cpu":
         try:
-            session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            return onnxruntime.InferenceSession(model, options, [PROVIDERS[device]])
         except Exception as error:
-            raise InputError(f"{model} is not an ONNX model ({_gist(error)}): correct detector.model") from error
-    return session, min_logit(model, session.get_modelmeta().custom_metadata_map)
+            raise InputError(f"{model!s} is not an ONNX model ({_gist(error)}): correct detector.model") from error
+    providers: list[Any] = [(PROVIDERS["cuda"], {"enable_cuda_graph": int(graph and device == "cuda")})]
+    if device == "tensorrt":
+        providers.insert(0, (PROVIDERS[device], _tensorrt_options(model, sizes, graph)))
+    return _open_on_gpu(model, options, providers, NAMES[device])
 
 
-def _open_on_cuda(model: Path, options: Any, graph: bool) -> Any:
-    provider = (CUDA, {"enable_cuda_graph": int(graph)})
+def _tensorrt_options(model: Path | bytes, sizes: Mapping[str, int] | None, graph: bool) -> dict[str, Any]:
+    try:
+        version = importlib.import_module("tensorrt").__version__  # importing it also loads its libraries
+    except ImportError as error:
+        raise InputError(
+            f'TensorRT does not load ({error}): pip install ".[tensorrt]", or use --device cuda'
+        ) from error
+    key = hashlib.sha256(model.read_bytes() if isinstance(model, Path) else model)
+    key.update(f"{sizes} {describe_gpu()} {version} {onnxruntime.__version__}".encode())
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ballsight", key.hexdigest()[:16])
+    folder.mkdir(parents=True, exist_ok=True)
+    if not any(folder.glob("*.engine")):
+        log.info("building a TensorRT engine in %s; this can take minutes, once", folder)
+    return {
+        "trt_fp16_enable": True,
+        "trt_engine_cache_enable": True,
+        "trt_engine_cache_path": str(folder),
+        "trt_cuda_graph_enable": graph,
+    }
+
+
+def _open_on_gpu(model: Path | bytes, options: Any, providers: list[Any], name: str) -> Any:
     printed = io.StringIO()
     try:
         with contextlib.redirect_stdout(printed):  # stdout may be carrying JSON lines
             if hasattr(onnxruntime, "preload_dlls"):
                 onnxruntime.preload_dlls()
-            session = onnxruntime.InferenceSession(model, options, [provider], enable_fallback=0)
+            session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=0)
     except Exception as error:
-        raise InputError(f"CUDA did not load ({_gist(error)}): {_CUDA_MEND}") from error
-    # Without its libraries the runtime quietly builds a CPU session.
-    if session.get_providers()[0] != CUDA:
+        raise InputError(f"{name} did not load ({_gist(error)}): {_GPU_MEND}") from error
+    # Without its libraries the runtime quietly builds a session on the next provider.
+    if session.get_providers()[0] != providers[0][0]:
         reason = _gist(printed.getvalue().partition("\n")[0]) or "its libraries or the driver are missing"
-        raise InputError(f"CUDA did not load ({reason}): {_CUDA_MEND}")
+        raise InputError(f"{name} did not load ({reason}): {_GPU_MEND}")
     session.disable_fallback()
     return session
 

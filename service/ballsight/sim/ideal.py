@@ -1,7 +1,7 @@
 """Tracks a rally from noisy true centres, with no pixels: the filter alone, and quick."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -19,11 +19,10 @@ FPS = 60
 SIGMA_PX, SHARED_SIGMA_PX = 0.045, 0.07  # what centring achieves on compressed video
 
 
-def track_ideally(rally: Rally, rig: Rig, settings: Settings) -> Iterator[BallState]:
-    rng, ledger = np.random.default_rng(rally.seed), Ledger()
-    tracker = StereoTracker(ledger, rig, settings)
+def detections_of(rally: Rally, rig: Rig) -> Iterator[list[Detection]]:
+    rng = np.random.default_rng(rally.seed)
     for index in range(math.ceil(rally.duration_s * FPS)):
-        t_ns, detections = round(index * 1e9 / FPS), []
+        detections = []
         for ball in rally.shots + rally.strays:
             shared_px = rng.normal(0, SHARED_SIGMA_PX, 2)
             for eye in (LEFT, RIGHT):
@@ -32,7 +31,15 @@ def track_ideally(rally: Rally, rig: Rig, settings: Settings) -> Iterator[BallSt
                     u_px, v_px = seen.u_px + du_px - eye * rally.disparity_offset_px, seen.v_px + dv_px
                     diameter_px = 2 * RADIUS_M * rig.focal_px / seen.depth_m
                     detections.append(Detection(eye, u_px, v_px, diameter_px, 0.9, "yolobr", SIGMA_PX))
-        ledger.advance(t_ns)
+        yield detections
+
+
+def track_ideally(
+    rally: Rally, rig: Rig, settings: Settings, seen: Iterable[list[Detection]] = ()
+) -> Iterator[BallState]:
+    tracker = StereoTracker(ledger := Ledger(), rig, settings)
+    for index, detections in enumerate(seen or detections_of(rally, rig)):
+        ledger.advance(t_ns := round(index * 1e9 / FPS))
         tracker.predict(t_ns)
         tracker.update(t_ns, detections, lambda _: None)
         ball_in_play, others = tracker.report()

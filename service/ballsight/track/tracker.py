@@ -124,7 +124,7 @@ class Tracker(ABC, Generic[AnyTrack]):
                 elif not self._measure(track, seen, recover):
                     continue
                 free = [one for one in free if one not in seen]
-        self._tracks += self._start(t_ns, free, MAX_TRACKS - len(self._tracks))
+        self.adopt(t_ns, free)
         for elder in [track for track in self._tracks if track.id and not track.seen]:
             heirs = [track for track in self._tracks if not track.id and track.t_born_ns > elder.t_measured_ns]
             costs = [self._succession_cost(elder, heir) if heir.seen else math.inf for heir in heirs]
@@ -140,6 +140,10 @@ class Tracker(ABC, Generic[AnyTrack]):
             if not track.id and track.seen and track.is_convincing():
                 track.id, track.shot_id = next(self._ledger.ball_ids), next(self._ledger.shot_ids)
         self._drop(lambda track: not track.id and track.misses >= PROBATION_MISSES)
+
+    def adopt(self, t_ns: int, detections: list[Detection]) -> None:
+        """Start tracks, on probation, from detections that belong to none."""
+        self._tracks += self._start(t_ns, detections, MAX_TRACKS - len(self._tracks))
 
     def _drop(self, unwanted: Callable[[AnyTrack], bool]) -> None:
         for track in list(filter(unwanted, self._tracks)):

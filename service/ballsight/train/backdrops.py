@@ -36,7 +36,7 @@ def backdrop(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, np.n
     elif kind < 0.75:
         images, centre = _still(rng, corpus)
     else:
-        images, centre = [[_court(rng, corpus)]] * 4, np.full(2, CANVAS_PX / 2)
+        images, centre = [[draw_court(rng, corpus)]] * 4, np.full(2, CANVAS_PX / 2)
     level = min(len(images[0]) - 1, int(rng.choice(3, p=(0.5, 0.3, 0.2))))
     view = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 8), log_uniform(rng, 0.75, 1.4))
     if rng.random() < 0.3:  # unresampled pixels keep the source's own noise and blocking
@@ -77,7 +77,7 @@ def texture(rng: np.random.Generator, corpus: Corpus, side_px: int) -> np.ndarra
     return cv2.getRectSubPix(image, (side_px, side_px), tuple(rng.uniform(0.2, 0.8, 2) * image.shape[1::-1]))
 
 
-def _court(rng: np.random.Generator, corpus: Corpus) -> np.ndarray:
+def draw_court(rng: np.random.Generator, corpus: Corpus) -> np.ndarray:
     def surface() -> list[float]:
         colour = np.array(SURFACES_BGR[rng.integers(len(SURFACES_BGR))]) * rng.uniform(0.7, 1.15)
         return list(np.clip(colour + rng.normal(0, 8, 3), 0, 255))

@@ -46,7 +46,8 @@ class _Deployed(nn.Module):
         self.register_buffer("gather", gather.to(dtype))
 
     def forward(self, background: Tensor, older: Tensor, previous: Tensor, frame: Tensor) -> Tensor:
-        rows = torch.cat([background, older, previous, frame], 1).to(self.stem_weight.dtype)
+        # TensorRT takes uint8 only straight into a cast.
+        rows = torch.cat([image.to(self.stem_weight.dtype) for image in (background, older, previous, frame)], 1)
         cells = self.network.after_stem(functional.conv2d(rows, self.stem_weight, self.stem_bias, (2, 6)).relu())
         logit = cells[:, :1]
         best = functional.interpolate(functional.max_pool2d(logit, BLOCK_CELLS), scale_factor=float(BLOCK_CELLS))

@@ -17,7 +17,7 @@ BATCH = GRID[0] * GRID[1]
 MAX_BALLS = 3
 NO_BALL = np.array([-1e3, -1e3, 1, 0, 0], np.float32)
 MIN_CONTRAST = 14  # grey levels; a fainter ball is neither asked for nor punished
-_NOISE = np.random.default_rng(0).standard_normal((8 * PATCH_PX, 2 * PATCH_PX, 3), np.float32)
+_NOISE = np.random.default_rng(0).standard_normal((9 * PATCH_PX, 4 * PATCH_PX, 3), np.float32)
 
 
 def draw_batch(corpus: Corpus, seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +71,7 @@ def _draw_patch(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, n
         light = np.stack([cv2.blur(image, (smear_px | 1, 1)) for image in light])
         balls[:, 3] += smear_px
         balls[:, 4] *= balls[:, 2] > smear_px / 2
-    return _expose(rng, light, dimming), balls
+    return expose(rng, light, dimming), balls
 
 
 def _paint(light: np.ndarray, sprite: np.ndarray, place: np.ndarray, diameter_px: float, streak: np.ndarray) -> None:
@@ -128,7 +128,7 @@ def _rest(rng: np.random.Generator, light: np.ndarray, corpus: Corpus, shifts_px
         _paint(image, sprite, place + shift * parallax, diameter_px, np.zeros(2))
 
 
-def _expose(rng: np.random.Generator, light: np.ndarray, dimming: float) -> np.ndarray:
+def expose(rng: np.random.Generator, light: np.ndarray, dimming: float) -> np.ndarray:
     warmth = rng.normal(0.03, 0.1) if rng.random() < 0.8 else rng.uniform(0.1, 0.4)
     cast = dimming * np.exp(np.array([-warmth, rng.normal(0, 0.04), 0.7 * warmth]))
     flicker = 1 + rng.normal(0, 0.04 if rng.random() < 0.2 else 0.002, 4)
@@ -141,7 +141,7 @@ def _expose(rng: np.random.Generator, light: np.ndarray, dimming: float) -> np.n
         if sharpen:
             image = cv2.addWeighted(image, 1 + sharpen, cv2.GaussianBlur(image, (5, 5), 1.2), -sharpen, 0)
         top, left = rng.integers(7 * PATCH_PX), rng.integers(PATCH_PX)
-        grain = _NOISE[top : top + PATCH_PX, left : left + PATCH_PX]
+        grain = _NOISE[top : top + image.shape[0], left : left + image.shape[1]]
         cv2.addWeighted(image, 255, grain, noise if index else noise / 3, 0, patches[index], cv2.CV_8U)
     return patches
 

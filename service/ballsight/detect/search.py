@@ -1,0 +1,27 @@
+"""What every way of finding balls offers to the detection stage."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from ballsight.detect.history import History
+from ballsight.frame import Detection, Hint
+
+
+class Search(ABC):
+    @abstractmethod
+    def search(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
+        """The balls in the newest frame, strongest first. It may leave those far from any hint to `explore`."""
+
+    def explore(self, history: History) -> list[Detection]:
+        """What `search` left for later."""
+        return []
+
+    def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
+        """A few more places in the same frame, if it was not searched whole."""
+        return []
+
+    def restart(self, history: History) -> None:  # noqa: B027
+        """Forget the past."""
+
+    def settle(self, history: History) -> None:  # noqa: B027
+        """The work that can wait until the answer is out."""
