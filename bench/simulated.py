@@ -1,4 +1,4 @@
-"""Errors 0.3 s ahead in the simulator, through the whole pipeline: python bench/simulated.py hardships|cameras [RUNS]
+"""Errors 0.3 s ahead, through the whole pipeline: python bench/simulated.py hardships|cameras|base [RUNS]
 
 Each run is a fresh start and six shots.
 """
@@ -15,9 +15,10 @@ from ballsight.camera.calibration_files import USB_ROW_TIME_US, ZED_MODES
 from ballsight.cli import set_up_process
 from ballsight.evaluate.scenes import summarise, truths_of
 from ballsight.lens import make_lens
-from ballsight.settings import CameraSettings, Settings
+from ballsight.settings import BaseSettings, CameraSettings, Settings
 from ballsight.sim import hardships
 from ballsight.sim.rally import LOB, SERVE, drives
+from ballsight.sim.riding import ScriptedSim
 from ballsight.sim.source import SimSource
 
 Case = Callable[[int], SimSource]
@@ -47,6 +48,7 @@ TABLES: dict[str, dict[str, Case]] = {
         "Serves at 50 m/s": lambda seed: SimSource(drives(seed, stroke=SERVE)),
         "Lobs that leave the picture": lambda seed: SimSource(drives(seed, stroke=LOB)),
     },
+    "base": {"A base at 2 m/s and 90 degrees a second": lambda seed: ScriptedSim(drives(seed))},
     "cameras": {
         "ZED 2 or 2i 2.1 mm, 720p at 60": zed("HD720", 60, 530),
         "ZED 2, VGA at 100": zed("VGA", 100, 265),
@@ -69,7 +71,13 @@ def main(table: str, runs: int) -> None:
         scenes, kept = [], []
         for seed in range(100, 100 + runs):
             source = make(seed)
-            pipeline = assemble(source, Settings(camera=source.camera), "cpu", None, real_time=False)
+            pipeline = assemble(
+                source,
+                Settings(camera=source.camera, base=BaseSettings() if isinstance(source, ScriptedSim) else None),
+                "cpu",
+                None,
+                real_time=False,
+            )
             states = [pipeline.step(frame) for frame in iter(source.read, None)]
             scenes.append((truths_of(source.rally, 2.0), states))
             kept += [

@@ -1,6 +1,8 @@
 import math
+import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 
@@ -9,6 +11,7 @@ import cv2
 import numpy as np
 
 from ballsight.assembly import assemble
+from ballsight.cli import main
 from ballsight.rig import Rig
 from ballsight.settings import CameraSettings, Settings
 from ballsight.sim.physics import fly
@@ -20,6 +23,27 @@ COMMAND = [sys.executable, "-m", "ballsight"]
 
 def ballsight(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+
+
+def free_endpoint():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"tcp://127.0.0.1:{server.getsockname()[1]}"
+
+
+def refused(capfd, *arguments):
+    assert main(list(map(str, arguments))) == 2
+    out, error = capfd.readouterr()
+    assert (out, error.count("\n")) == ("", 1)
+    return error
+
+
+@contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def toss(**changes):

@@ -18,7 +18,7 @@ from ballsight.detect.runtime import choose_device
 from ballsight.frame import LEFT
 from ballsight.sim.source import sight
 from ballsight_proto import Subscriber
-from helpers import COMMAND, ballsight, toss, write_video, write_yaml
+from helpers import COMMAND, ballsight, free_endpoint, refused, toss, write_video, write_yaml
 
 SETTINGS = """[camera]
 calibration = "stereo.yaml"
@@ -40,18 +40,6 @@ def scene(tmp_path_factory):
     write_yaml(folder / "stereo.yaml", source.calibration)
     (folder / "config.toml").write_text(SETTINGS)
     return folder
-
-
-def free_endpoint():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return f"tcp://127.0.0.1:{server.getsockname()[1]}"
-
-
-def refused(capfd, *arguments):
-    assert main(list(map(str, arguments))) == 2
-    out, error = capfd.readouterr()
-    assert (out, error.count("\n")) == ("", 1)
-    return error
 
 
 def test_track_predicts_the_landing_and_a_shorter_video_changes_no_line(scene, tmp_path):

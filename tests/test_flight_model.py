@@ -144,7 +144,7 @@ def test_jacobians_agree_with_central_differences_through_a_bounce(seed):
     assert moments(state)[2][[LANDING, INTERCEPT]] == pytest.approx(expected, rel=2e-3, abs=2e-3)
 
     pair = [Detection(eye, 600.0 - 5 * eye, 340.0, 3.0, 1.0, "yolobr", 0.1) for eye in (0, 1)]
-    sightings = np.array([make_sighting(rig, t_s, pair) for t_s in (0.0, 0.13, 0.3)])
+    sightings = np.array([make_sighting(rig, t_s, pair, np.zeros(3), 0) for t_s in (0.0, 0.13, 0.3)])
     expected = central_differences(lambda s: -residuals(s, PHYSICS, 0.0, sightings).ravel(), state)
     assert linearise(state, PHYSICS, 0.0, sightings)[1] == pytest.approx(expected, rel=2e-3, abs=2e-3)
 

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from ballsight.cli import DEFAULT_ENDPOINT as CLI_ENDPOINT
 from ballsight.errors import InputError
-from ballsight.publish.publisher import PRIVATE_ENDPOINT, Publisher
+from ballsight.publish.publisher import Publisher
+from ballsight.publish.sockets import PRIVATE_ENDPOINT
 from ballsight_proto import DEFAULT_ENDPOINT, Ball, BallState, MessageError, Subscriber, clock_id, decode, encode
 
 

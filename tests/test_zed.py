@@ -6,6 +6,7 @@ import json
 import math
 import sys
 import time
+import types
 from collections import deque
 from contextlib import closing, nullcontext
 
@@ -21,7 +22,8 @@ from ballsight.camera.sources import open_source
 from ballsight.cli import main
 from ballsight.errors import InputError
 from ballsight.lens import make_lens
-from ballsight.publish.publisher import PRIVATE_ENDPOINT, Publisher
+from ballsight.publish.publisher import Publisher
+from ballsight.publish.sockets import PRIVATE_ENDPOINT
 from ballsight.service import serve
 from ballsight.settings import CameraSettings, Settings
 from ballsight.sim.source import POSE, SimSource
@@ -89,6 +91,30 @@ def test_corrupt_frames_and_bad_stamps_are_skipped_and_leave_a_gap(bench):
     bench.stamps = {3: lambda _: 0, 5: lambda ns: ns - 16_666_666, 7: lambda ns: ns + 3600 * 10**9}
     source = open_zed()
     assert [source.read().index for _ in range(5)] == [0, 2, 4, 6, 8]
+
+
+@pytest.mark.parametrize("step_ns", [8_000_000, -8_000_000, 3600 * 10**9, -3600 * 10**9])
+def test_a_step_of_the_wall_clock_costs_one_frame_and_no_time(bench, monkeypatch, step_ns):
+    # Frame 2 is stamped before the step and read after it.
+    source, clock = open_zed(), types.SimpleNamespace(monotonic_ns=time.monotonic_ns)
+    clock.time_ns = lambda: time.time_ns() + step_ns * (bench.count >= 2)
+    bench.stamps = dict.fromkeys(range(3, 9), lambda ns: ns + step_ns)
+    monkeypatch.setattr(zed, "time", clock)
+    frames = [source.read() for _ in range(4)]
+    assert [frame.index for frame in frames] == [0, 1, 3, 4]
+    assert frames[3].t_capture_ns - frames[0].t_capture_ns == pytest.approx(4e9 / 60, abs=1e6)
+
+
+def test_the_delay_comes_from_the_model_and_is_part_of_the_times_doubt(bench):
+    assert open_zed(capture_delay_ms=31.0).delay == (31_000_000, 2_000_000, "measured")
+    source = open_zed()
+    pipeline = assemble(source, Settings(camera=CameraSettings(**POSE)), "cpu", None, real_time=True)
+    source.close()  # so that the scene starts now
+    state = [pipeline.step(source.read()) for _ in range(62)][-1]
+    assert (state.health.capture_delay, state.health.capture_delay_ms) == ("assumed", 37.5)
+    assert state.ball.landing.t_sigma_ns > 5_000_000
+    bench.model = sl.MODEL.ZED_X
+    assert open_zed().delay.sigma_ns == 16_666_667
 
 
 def test_a_run_of_corrupt_frames_is_a_fault(bench):

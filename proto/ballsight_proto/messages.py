@@ -1,13 +1,18 @@
 """The message. Vectors are in the court frame, in SI units; instants are nanoseconds; unknown is None."""
 
+import math
 from bisect import bisect_right
-from typing import Literal
+from operator import attrgetter
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Vector2 = tuple[float, float]
 Vector3 = tuple[float, float, float]
 Vector6 = tuple[float, float, float, float, float, float]
+Matrix6 = tuple[Vector6, Vector6, Vector6, Vector6, Vector6, Vector6]
+Metres = Annotated[float, Field(ge=-100, le=100)]
+_INSTANT = attrgetter("t_ns")
 
 
 class _Model(BaseModel):
@@ -56,7 +61,7 @@ class Ball(_Model):
     position: Vector3 | None = None
     velocity: Vector3 | None = None
     spin: Vector3 | None = None
-    covariance: tuple[Vector6, Vector6, Vector6, Vector6, Vector6, Vector6] | None = None
+    covariance: Matrix6 | None = None
     landing: Landing | None = None
     intercept: Intercept | None = None
     intercept_reason: str | None = None
@@ -70,7 +75,7 @@ class Ball(_Model):
         """The ball at `t_ns`, by cubic Hermite interpolation; None outside its path."""
         if not self.path or len(self.path) < 2 or not self.path[0].t_ns <= t_ns <= self.path[-1].t_ns:
             return None
-        index = min(bisect_right(self.path, t_ns, key=lambda knot: knot.t_ns), len(self.path) - 1)
+        index = min(bisect_right(self.path, t_ns, key=_INSTANT), len(self.path) - 1)
         before, after = self.path[index - 1], self.path[index]
         if t_ns == after.t_ns:
             return after
@@ -100,6 +105,9 @@ class Health(_Model):
     disparity_offset_px: float | None = None
     disparity_offset_sigma_px: float | None = None
     warnings: tuple[str, ...] = ()
+    capture_delay: str | None = None
+    capture_delay_ms: float | None = None
+    poses_dropped: dict[str, int] = {}
 
 
 class BallState(_Model):
@@ -120,3 +128,28 @@ class BallState(_Model):
     others: tuple[Ball, ...] = ()
     events: tuple[Event, ...] = ()
     health: Health | None = None
+    side_port: int | None = None
+
+
+class BasePose(_Model):
+    """Where the robot's base is: court from base. `covariance` is over position, then turns about the court's axes."""
+
+    t_ns: int = Field(ge=-(2**62), le=2**62)
+    position: tuple[Metres, Metres, Metres]
+    quaternion_xyzw: tuple[float, float, float, float]
+    covariance: Matrix6 | None = None
+    plane_x: Metres | None = None
+
+    @field_validator("quaternion_xyzw")
+    @classmethod
+    def _is_a_rotation(cls, quaternion: tuple[float, ...]) -> tuple[float, ...]:
+        if abs(math.hypot(*quaternion) - 1) > 0.01:
+            raise ValueError("its length must be 1")
+        return quaternion
+
+    @field_validator("covariance")
+    @classmethod
+    def _has_variances(cls, covariance: Matrix6 | None) -> Matrix6 | None:
+        if covariance and any(covariance[axis][axis] < 0 for axis in range(6)):
+            raise ValueError("a variance is negative")
+        return covariance

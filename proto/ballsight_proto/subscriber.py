@@ -1,37 +1,49 @@
 """Receives the newest state, and hands it to a controller only while a robot may act on it."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from pathlib import Path
 
 import zmq
 
 from ballsight_proto.clock import clock_id
-from ballsight_proto.messages import BallState, Knot
-from ballsight_proto.wire import MAX_MESSAGE_BYTES, MessageError, decode
+from ballsight_proto.keys import connect, read_keys
+from ballsight_proto.messages import BallState, BasePose, Knot
+from ballsight_proto.sync import MAX_ERROR_NS, ClockSync, Offset, side_endpoint
+from ballsight_proto.wire import MAX_MESSAGE_BYTES, MessageError, decode, encode, shifted
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5555"
+_EVENTS, _READABLE = int(zmq.EVENTS), int(zmq.POLLIN)  # enum arithmetic would cost more than the call
 
 
 class Subscriber:
-    """Use it from one thread. `accept` names the origins, `replay` or `sim`, to treat as live."""
+    """Use it from one thread. Every instant that it takes or gives is on `clock`.
 
-    def __init__(self, endpoint: str = DEFAULT_ENDPOINT, *, accept: Collection[str] = ()) -> None:
+    `accept` names the origins, `replay` or `sim`, to treat as live. `key` is this client's file from `ballsight keys`.
+    """
+
+    def __init__(
+        self,
+        endpoint: str = DEFAULT_ENDPOINT,
+        *,
+        accept: Collection[str] = (),
+        key: Path | str | None = None,
+        pose_endpoint: str | None = None,
+        clock: Callable[[], int] = time.monotonic_ns,
+    ) -> None:
         extra = {accept} if isinstance(accept, str) else set(accept)
         if unknown := extra - {"live", "replay", "sim"}:
             raise ValueError(f"accept takes 'replay' and 'sim', not {sorted(unknown)}")
-        self._origins = {"live", *extra}
+        self._endpoint, self._origins, self._clock = endpoint, {"live", *extra}, clock
+        self._clock_id = clock_id() if clock is time.monotonic_ns else f"client:{id(self)}"
+        self._keys = read_keys(key, "public-key", "secret-key", "service-key") if key else None
         self._newest: BallState | None = None
-        self.undecodable = 0
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-        self._socket.setsockopt(zmq.CONFLATE, 1)  # has no effect once connected
-        self._socket.setsockopt(zmq.LINGER, 0)
-        self._socket.setsockopt(zmq.MAXMSGSIZE, 4 * MAX_MESSAGE_BYTES)
-        self._socket.setsockopt(zmq.SUBSCRIBE, b"")
-        try:
-            self._socket.connect(endpoint)
-        except zmq.ZMQError as error:
-            self.close()
-            raise ValueError(f"cannot use endpoint {endpoint!r}: write it like {DEFAULT_ENDPOINT}") from error
+        self._sync: ClockSync | None = None
+        self._service_clock_id: str | None = None
+        self._unread, self.undecodable = False, 0
+        options = (zmq.CONFLATE, 1), (zmq.MAXMSGSIZE, 4 * MAX_MESSAGE_BYTES), (zmq.SUBSCRIBE, b"")
+        self._poses = connect(zmq.PUB, pose_endpoint, self._keys, (zmq.SNDHWM, 64)) if pose_endpoint else None
+        self._socket = connect(zmq.SUB, endpoint, self._keys, *options)
 
     def latest(self, timeout_s: float = 0) -> BallState | None:
         """The newest state if a robot may act on it now, else None. Waits up to `timeout_s` for a new one."""
@@ -39,33 +51,96 @@ class Subscriber:
         return self._newest if self._newest and self.may_act(self._newest) else None
 
     def state_at(self, t_ns: int) -> Knot | None:
-        """The ball in play at an instant of `time.monotonic_ns`; None when a robot may not act."""
+        """The ball in play at an instant; None when a robot may not act."""
         state = self.latest()
         return state.ball.state_at(t_ns) if state and state.ball else None
 
     def may_act(self, state: BallState) -> bool:
-        return (
-            state.origin in self._origins
-            and state.status == "tracking"
-            and state.ball is not None
-            and state.clock_id == clock_id()  # another clock's instants say nothing about age
-            and state.t_capture_ns is not None
-            and time.monotonic_ns() < state.t_capture_ns + state.valid_for_ns
-        )
+        return self._objection(state) is None
+
+    def why_not(self) -> str | None:
+        """Why `latest` gives nothing now; None if it gives a state."""
+        self._pump(0)
+        if self._newest:
+            return self._objection(self._newest)
+        if self.undecodable:
+            return "the last message could not be decoded"
+        key = "this key may not be in its allowed folder, or be made for another service" if self._keys else ""
+        return f"nothing has come from {self._endpoint}: the service may be stopped, or {key or 'may need a key'}"
+
+    def _objection(self, state: BallState) -> str | None:
+        # Another clock's instants say nothing about age.
+        if state.clock_id != self._clock_id or (error_ns := self.clock_error_ns) is None:
+            return "the clocks are not synchronised: the service's side port may be blocked, or the network too slow"
+        if state.origin not in self._origins:
+            return f"the origin is {state.origin}, which is not accepted"
+        if state.status != "tracking" or state.ball is None or state.t_capture_ns is None:
+            return f"the status is {state.status}"
+        return "the state has expired" if self._clock() + error_ns >= state.t_capture_ns + state.valid_for_ns else None
+
+    @property
+    def clock_error_ns(self) -> int | None:
+        """A bound on the error of converted instants: 0 on the service's own clock, None until synchronised."""
+        if not self._sync:
+            return 0
+        offset = self._offset()
+        return offset.error_ns(self._clock()) if offset else None
+
+    def _offset(self) -> Offset | None:
+        offset = self._sync.offset if self._sync else None
+        usable = offset and offset.clock_id == self._service_clock_id and offset.error_ns(self._clock()) <= MAX_ERROR_NS
+        return offset if usable else None
 
     def receive(self, timeout_s: float = 0) -> BallState | None:
         """The newest unread message, whatever its age, origin or status: for monitors, not controllers."""
-        if not self._socket.poll(round(min(timeout_s, 1e6) * 1000)):
-            return None
+        self._pump(0 if self._unread else timeout_s)
+        unread, self._unread = self._unread, False
+        return self._newest if unread else None
+
+    def _pump(self, timeout_s: float) -> None:
+        if not self._socket.get(_EVENTS) & _READABLE and not (  # type: ignore[operator]
+            timeout_s and self._socket.poll(round(min(timeout_s, 1e6) * 1000))
+        ):
+            return
         try:
-            self._newest = decode(self._socket.recv())
+            state = decode(self._socket.recv())
         except MessageError:
             self._newest = None  # it may have reported a fault, so the older state is not to be trusted
             self.undecodable += 1
-        return self._newest
+            return
+        self._service_clock_id = state.clock_id
+        side = None if state.clock_id == self._clock_id else side_endpoint(self._endpoint, state.side_port)
+        if side != (self._sync and self._sync.endpoint):
+            known = self._sync.offset if self._sync else None
+            self._stop_sync()
+            try:
+                self._sync = ClockSync(side, self._keys, self._clock, known) if side else None
+            except ValueError:  # it names no side port, so it stays on its own clock, and invalid
+                self._service_clock_id = None
+        offset = self._offset()
+        self._newest, self._unread = shifted(state, -offset.offset_ns, self._clock_id) if offset else state, True
+
+    def send_pose(self, pose: BasePose) -> bool:
+        """False, and nothing is sent, until the service has been heard and its clock is known."""
+        if not self._poses:
+            raise ValueError("give the subscriber a pose_endpoint")
+        self._pump(0)
+        if self._service_clock_id != self._clock_id:
+            if not (offset := self._offset()):
+                return False
+            pose = pose.model_copy(update={"t_ns": pose.t_ns + offset.offset_ns})
+        self._poses.send(encode(pose))
+        return True
+
+    def _stop_sync(self) -> None:
+        if self._sync:
+            self._sync.close()
+        self._sync = None
 
     def close(self) -> None:
-        self._socket.close()
+        self._stop_sync()
+        for socket in filter(None, (self._socket, self._poses)):
+            socket.close()
 
     def __enter__(self) -> "Subscriber":
         return self

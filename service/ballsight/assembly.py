@@ -37,10 +37,12 @@ def _yolobr(model: Path, device: str, search: str, width_px: int, height_px: int
 
 
 def assemble(source: Source, settings: Settings, device: str, search: str | None, *, real_time: bool) -> Pipeline:
-    if source.origin == "live" and not real_time:
+    if source.real_time and not real_time:
         raise InputError("this command needs a recording, and the source is a live camera: use ballsight run")
     if source.calibration:
         Rig.from_settings(source.calibration, settings.camera)  # a missing pose is refused before anything slow
+    elif settings.base:
+        raise InputError("[base] needs a stereo camera: set camera.calibration, or remove [base]")
     model = settings.detector.model or shipped_model()
     asked, (device, reason) = device, choose_device(device, model)
     cv2.setNumThreads(1)  # its images here are tiny, and its idle threads spin
@@ -56,10 +58,10 @@ def assemble(source: Source, settings: Settings, device: str, search: str | None
         log.warning("taking 0 for camera.%s", ", ".join(unset))
     if settings.camera.position and not source.calibration:
         log.warning("camera.position is set but camera.calibration is not, so this is one camera: no 3D, no landing")
-    valid_for_ns = source.capture_delay_ns + round(VALID_FRAMES * 1e9 / source.fps)
+    valid_for_ns = source.delay.ns + round(VALID_FRAMES * 1e9 / source.fps)
     if real_time:
         warm_up(settings, stereo=source.calibration is not None)
-        run = Run(uuid.uuid4().hex, source.origin, clock_id(), device, valid_for_ns)
+        run = Run(uuid.uuid4().hex, source.origin, clock_id(), device, valid_for_ns, source.delay)
     else:  # the same file always gives the same lines
-        run = Run("track", source.origin, "file", device, valid_for_ns)
+        run = Run("track", source.origin, "file", device, valid_for_ns, source.delay)
     return Pipeline(settings, run, detector, source.calibration)

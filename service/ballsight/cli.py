@@ -45,7 +45,7 @@ def _budget(text: str) -> tuple[str, float]:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="ballsight", description="Tracks a tennis ball and predicts where it lands.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    run, listen, track, demo, bench, evaluate, label, finetune, export = (
+    run, listen, track, demo, bench, evaluate, label, finetune, export, keys, delay = (
         commands.add_parser(name, help=job, description=job)
         for name, job in (
             ("run", "run the service: publish the newest frame's ball state"),
@@ -57,9 +57,12 @@ def _parser() -> argparse.ArgumentParser:
             ("label", "turn recordings into a model-labelled YOLO data set"),
             ("finetune", "train the detector further on a YOLO data set"),
             ("export", "write a training checkpoint as ONNX"),
+            ("keys", "make the keys that a service and its clients need off loopback"),
+            ("delay", "measure the camera's delay while the base turns to and fro"),
         )
     )
-    run.add_argument("source", nargs="?", default="zed", metavar="SOURCE", help=f"{_SOURCE} (default: zed)")
+    for command in (run, delay):
+        command.add_argument("source", nargs="?", default="zed", metavar="SOURCE", help=f"{_SOURCE} (default: zed)")
     track.add_argument("source", metavar="SOURCE", help="an SVO file, a video, a folder of images, or sim[:SEED]")
     bench.add_argument("source", nargs="?", default="sim", metavar="SOURCE", help=f"{_SOURCE} (default: sim)")
     for command in (run, track, bench, evaluate, label):
@@ -67,12 +70,19 @@ def _parser() -> argparse.ArgumentParser:
     for command in (run, track, demo, bench, evaluate, label):
         command.add_argument("--device", choices=("auto", "cuda", "tensorrt", "cpu"), default="auto")
         command.add_argument("--search", choices=("full", "windows"), help="default: full on a GPU, windows on a CPU")
-    for command in (run, listen):
+    delay.add_argument("--config", type=Path, required=True, metavar="FILE", help="the result is written to it")
+    for command in (run, listen, delay):
         command.add_argument("--endpoint", default=DEFAULT_ENDPOINT, help="default: %(default)s")
     listen.add_argument("--json", action="store_true", help="print each message as a line of JSON")
     track.add_argument("--out", type=Path, metavar="FILE.jsonl", help="default: standard output")
+    for command in (track, delay):
+        command.add_argument("--poses", type=Path, metavar="FILE.jsonl", help="the base's poses, for a recording")
+    listen.add_argument("--key", type=Path, metavar="FILE.secret", help="for a service off loopback")
+    keys.add_argument("folder", type=Path, metavar="FOLDER")
+    keys.add_argument("names", nargs="*", default=["controller"], metavar="NAME", help="clients (default: controller)")
     track.add_argument("--video", type=Path, metavar="FILE.mp4", help="also write an annotated video")
-    bench.add_argument("--duration", type=_seconds, default=10.0, metavar="SECONDS", help="default: %(default)s")
+    for command in (bench, delay):
+        command.add_argument("--duration", type=_seconds, default=10.0, metavar="SECONDS", help="default: %(default)s")
     bench.add_argument("--unpaced", action="store_true", help="play a recording as fast as the service goes")
     bench.add_argument("--plot", type=Path, metavar="FILE.png", help="also draw the results")
     bench.add_argument(

@@ -1,11 +1,12 @@
 """What passes between the stages. Pixels are an eye's own, with (0, 0) the centre of its top-left pixel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ballsight.calibration import Calibration
+from ballsight_proto import BasePose
 
 LEFT, RIGHT = 0, 1
 
@@ -20,6 +21,12 @@ class Frame:
     t_arrival_ns: int | None = None
     calibration: Calibration | None = None  # None for one camera
     image_on_device: object = None  # the same picture as a CuPy array, where the camera's SDK gives one
+    poses: tuple[BasePose, ...] = ()  # those of the base that have come since the last frame
+
+    def restamped(self, t_capture_ns: int, t_arrival_ns: int | None = None) -> "Frame":
+        by_ns = t_capture_ns - self.t_capture_ns
+        poses = tuple(pose.model_copy(update={"t_ns": pose.t_ns + by_ns}) for pose in self.poses)
+        return replace(self, t_capture_ns=t_capture_ns, t_arrival_ns=t_arrival_ns, poses=poses)
 
 
 class Hint(NamedTuple):
@@ -42,3 +49,4 @@ class Detection(NamedTuple):
     source: str
     sigma_px: float
     unrest: float = 0.0  # the share of its surroundings that moves too; a flying ball is attached to nothing
+    scenery: bool = False  # a moving camera saw it there before; it may extend a confirmed track, but start none

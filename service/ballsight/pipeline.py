@@ -2,25 +2,28 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ballsight.base import BaseTrack
 from ballsight.calibration import Calibration
+from ballsight.camera.delay import Delay
 from ballsight.detect.detector import Detector
 from ballsight.detect.motion import largest_change
 from ballsight.flight.model import DISPARITY_PX
 from ballsight.frame import Detection, Frame
 from ballsight.knock import KnockWatch
 from ballsight.rig import Rig
-from ballsight.settings import Settings
+from ballsight.settings import InterceptSettings, Settings
 from ballsight.track.ledger import Ledger
 from ballsight.track.pairing import missing_partners
 from ballsight.track.pixels import PixelTracker
 from ballsight.track.stereo import StereoTracker
-from ballsight_proto import BallState, Health
+from ballsight_proto import BallState, BasePose, Health
 
 FROZEN_S = 0.1
 FORGET_S = 1.0  # after a longer gap, earlier frames say nothing about motion
@@ -35,6 +38,7 @@ class Run:
     clock_id: str
     device: str
     valid_for_ns: int
+    delay: Delay
 
 
 class Pipeline:
@@ -46,6 +50,9 @@ class Pipeline:
         self._last: Frame | None = None
         self._unsettled = False
         self._frames_dropped = self._t_fresh_ns = 0
+        self._t_searched_ns: int | None = None
+        self._base = BaseTrack(settings.base) if settings.base else None
+        self.poses_dropped = Counter[str]()  # before they reached the pipeline
         self.warnings: tuple[str, ...] = ()
         self.mark: Callable[[str], None] = lambda stage: None  # called as each stage ends
         self._mount(calibration)
@@ -53,9 +60,20 @@ class Pipeline:
     def _mount(self, calibration: Calibration | None) -> None:
         self._calibration, self._knock = calibration, KnockWatch()
         self.rig = Rig.from_settings(calibration, self._settings.camera) if calibration else None
-        self._tracker = (
-            StereoTracker(self._ledger, self.rig, self._settings) if self.rig else PixelTracker(self._ledger)
-        )
+        self._tracker: StereoTracker | PixelTracker = PixelTracker(self._ledger)
+        if self.rig:
+            self._tracker = StereoTracker(self._ledger, self.rig, self._settings, self._run.delay.sigma_ns / 1e9)
+            if self._base:
+                self.detector.ride(self.rig)
+
+    def _take_poses(self, poses: tuple[BasePose, ...]) -> None:
+        plane_x_m = None
+        for pose in poses:
+            if self._base and self._base.add(pose) and pose.plane_x is not None:
+                plane_x_m = pose.plane_x
+        if plane_x_m is not None and isinstance(self._tracker, StereoTracker):
+            moved = self._settings.model_copy(update={"intercept": InterceptSettings(plane_x=plane_x_m)})
+            self._tracker.settings = self._settings = moved
 
     def step(self, frame: Frame) -> BallState:
         self.settle()
@@ -63,15 +81,22 @@ class Pipeline:
         self._frames_dropped += frame.index - last.index - 1 if last else 0
         if changed := frame.calibration is not self._calibration:
             self._mount(frame.calibration)
-        if changed or not last or t_ns - last.t_capture_ns > FORGET_S * 1e9:
-            self.detector.restart(frame.image)
+            self._t_searched_ns = None
         self._ledger.advance(t_ns)
+        self._take_poses(frame.poses)
+        if self._base and self.rig:
+            if not (motion := self._base.at(t_ns)):
+                return self._message("no_pose", frame, valid_for_ns=0)
+            self.rig.ride(motion)
         if self._knock.check(frame.image, t_ns):
             return self._message("camera_moved", frame, valid_for_ns=0)
         frozen = last is not None and not changed and not largest_change(frame.image, last.image, 1)
         self._t_fresh_ns = self._t_fresh_ns if frozen else t_ns
         if self._run.origin == "live" and t_ns - self._t_fresh_ns > FROZEN_S * 1e9:  # a real sensor has noise
             return self._message("bad_frames", frame, valid_for_ns=0)
+        if self._t_searched_ns is None or t_ns - self._t_searched_ns > FORGET_S * 1e9:
+            self.detector.restart(frame.image)
+        self._t_searched_ns = t_ns
         if frozen and self.rig:  # the ball flies on, so the tracks coast
             self._tracker.predict(t_ns)
         elif (scene_motion := self.detector.take(frame)) is not None:  # one camera repeats its last answer
@@ -108,15 +133,20 @@ class Pipeline:
             if late := self.detector.explore():
                 self._tracker.adopt(self._last.t_capture_ns, self._with_partners(late))
             self.detector.settle(self._tracker.measured())
-            if self.rig:
+            if self.rig and not self._base:
                 self._knock.settle(self._last.image, self._last.t_capture_ns)
 
-    def fault(self, status: str) -> BallState:
+    def fault(self, status: str, poses: tuple[BasePose, ...] = ()) -> BallState:
         """The message for when there is no frame."""
+        self._take_poses(poses)
         return self._message(status, None, valid_for_ns=0)
 
     def _message(self, status: str, frame: Frame | None, valid_for_ns: int, **balls: Any) -> BallState:
         health: dict[str, Any] = {"device": self._run.device, "frames_dropped": self._frames_dropped}
+        if self._run.delay.basis:
+            health |= {"capture_delay": self._run.delay.basis, "capture_delay_ms": self._run.delay.ns / 1e6}
+        if self._base:
+            health["poses_dropped"] = self.poses_dropped + self._base.dropped
         if isinstance(self._tracker, StereoTracker):
             health["disparity_offset_px"] = self._tracker.conditions.mean[DISPARITY_PX]
             health["disparity_offset_sigma_px"] = math.sqrt(self._tracker.conditions.variance[DISPARITY_PX])

@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
+from ballsight.base import Motion
 from ballsight.calibration import Calibration
 from ballsight.errors import InputError
 from ballsight.frame import LEFT, RIGHT, Detection
@@ -48,8 +50,9 @@ class Rig:
         left_from_right = calibration.right_from_left.T
         baseline = -left_from_right @ calibration.translation_m
         self.baseline_m = float(np.linalg.norm(baseline))
-        self.eye_from_court = np.stack([court_from_left.T, calibration.right_from_left @ court_from_left.T])
-        self.centres_m = np.stack([position_m, position_m + court_from_left @ baseline])
+        self._right_from_left, self._baseline = calibration.right_from_left, baseline
+        self._mount = position_m, court_from_left
+        self.motion: Motion | None = None
 
         # Rectified axes: x along the baseline, so that both eyes see a point on the same row.
         along = baseline / self.baseline_m
@@ -57,8 +60,26 @@ class Rig:
         down /= np.linalg.norm(down)
         rectified_from_left = np.stack([along, down, np.cross(along, down)])
         self._rectified_from_eye = (rectified_from_left, rectified_from_left @ left_from_right)
-        self._court_from_rectified = court_from_left @ rectified_from_left.T
         self._widest = [_widest_ray(lens) for lens in self.lenses]
+        self._place(position_m, court_from_left)
+
+    def _place(self, position_m: np.ndarray, court_from_left: np.ndarray) -> None:
+        self.eye_from_court = np.array([court_from_left.T, self._right_from_left @ court_from_left.T])
+        self.centres_m = np.array([position_m, position_m + court_from_left @ self._baseline])
+        self._court_from_rectified = court_from_left @ self._rectified_from_eye[LEFT].T
+
+    def ride(self, motion: Motion) -> None:
+        """Take the pose that it was made with for its mount on a base, and put that base here."""
+        self.motion = motion
+        self._place(motion.position_m + motion.rotation @ self._mount[0], motion.rotation @ self._mount[1])
+
+    def pose_at_row(self, eye: int, v_px: float) -> tuple[np.ndarray, np.ndarray]:
+        """The eye's centre, and eye from court, when that row is exposed."""
+        if not self.motion:
+            return self.centres_m[eye], self.eye_from_court[eye]
+        step = self.motion.rates * self.row_delay_s(v_px)
+        turn, pivot_m = cv2.Rodrigues(step[3:])[0], self.motion.position_m
+        return pivot_m + step[:3] + turn @ (self.centres_m[eye] - pivot_m), self.eye_from_court[eye] @ turn.T
 
     @classmethod
     def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> "Rig":
@@ -77,7 +98,11 @@ class Rig:
 
     def project(self, eye: int, position_m: np.ndarray) -> Place | None:
         """Pixel and depth of a point in the court, or None if it is out of this eye's sight."""
-        x, y, depth_m = (self.eye_from_court[eye] @ (position_m - self.centres_m[eye])).tolist()
+        place = self._project(eye, position_m, self.centres_m[eye], self.eye_from_court[eye])
+        return self._project(eye, position_m, *self.pose_at_row(eye, place.v_px)) if place and self.motion else place
+
+    def _project(self, eye: int, position_m: np.ndarray, centre_m: np.ndarray, axes: np.ndarray) -> Place | None:
+        x, y, depth_m = (axes @ (position_m - centre_m)).tolist()
         if depth_m < 0.2 or math.hypot(x, y) > self._widest[eye] * depth_m:
             return None
         u_px, v_px = pixel_from_ray(self.lenses[eye], x / depth_m, y / depth_m)
@@ -96,7 +121,9 @@ class Rig:
     def point_at(self, left: Detection, disparity_px: float) -> np.ndarray:
         """The point in the court that has this left pixel and this disparity."""
         ray = np.array([*self.rectify(left), self.focal_px])
-        point: np.ndarray = self.centres_m[LEFT] + self._court_from_rectified @ ray * (self.baseline_m / disparity_px)
+        offset_m = self._court_from_rectified @ ray * (self.baseline_m / disparity_px)
+        centre_m, axes = self.pose_at_row(LEFT, left.v_px)
+        point: np.ndarray = centre_m + axes.T @ self.eye_from_court[LEFT] @ offset_m
         return point
 
     def triangulate(self, left: Detection, right: Detection) -> np.ndarray:

@@ -3,13 +3,14 @@
 import gc
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from ballsight.camera.feeds import Reader, at_own_pace, newest, unpaced
 from ballsight.camera.source import Fault, Source
 from ballsight.frame import Frame
 from ballsight.pipeline import Pipeline
 from ballsight.publish.publisher import Publisher
-from ballsight_proto import BallState
+from ballsight_proto import BallState, BasePose
 
 SWEEP_EVERY = 100  # messages
 
@@ -26,9 +27,9 @@ def _no_automatic_collection() -> Iterator[None]:
 
 
 def _feed(source: Source, reader: Reader, paced: bool) -> Iterator[Frame | Fault]:
-    if source.origin == "live":
+    if source.real_time:
         return newest(reader, source.fps)
-    return at_own_pace(reader, source.capture_delay_ns) if paced else unpaced(reader)
+    return at_own_pace(reader, source.delay.ns) if paced else unpaced(reader)
 
 
 def serve(source: Source, pipeline: Pipeline, publisher: Publisher, *, paced: bool = True) -> Iterator[BallState]:
@@ -37,8 +38,15 @@ def serve(source: Source, pipeline: Pipeline, publisher: Publisher, *, paced: bo
         for item in _feed(source, reader, paced):
             pipeline.mark("wait")
             pipeline.warnings = source.warnings
-            state = pipeline.fault(item.status) if isinstance(item, Fault) else pipeline.step(item)
-            publisher.send(state)
+            poses: tuple[BasePose, ...] = ()
+            if publisher.poses:
+                poses, pipeline.poses_dropped = publisher.poses.take(), publisher.poses.dropped
+                source.follow(poses)
+            if isinstance(item, Fault):
+                state = pipeline.fault(item.status, poses)
+            else:
+                state = pipeline.step(replace(item, poses=poses) if poses else item)
+            state = publisher.send(state)
             pipeline.mark("publish")
             pipeline.settle()
             if state.seq % SWEEP_EVERY == 0:

@@ -44,6 +44,7 @@ class CameraSettings(_Section):
     exposure_us: float = Field(2000.0, gt=0, le=66_000)
     gain: float = Field(60.0, ge=0, le=100)
     capture_delay_ms: float | None = Field(None, ge=0, le=1000)
+    capture_delay_sigma_ms: float = Field(2.0, ge=0, le=100)
     gpu_images: bool = False
 
 
@@ -80,6 +81,25 @@ class DetectorSettings(_Section):
     ftoc: bool = True
 
 
+class BaseSettings(_Section):
+    pose_endpoint: str = "tcp://127.0.0.1:5556"
+    position_sigma_m: float = Field(0.02, ge=0, le=0.5)
+    angle_sigma_deg: float = Field(0.2, ge=0, le=5)
+    clock_sigma_ms: float = Field(4.0, ge=0, le=50)
+
+
+class NetworkSettings(_Section):
+    keys: File | None = None
+    open: bool = False
+    side_port: int | None = Field(None, ge=1, le=65535)
+
+    @model_validator(mode="after")
+    def _one_of_two(self) -> "NetworkSettings":
+        if self.keys and self.open:
+            raise ValueError("give keys or open, not both")
+        return self
+
+
 class Settings(_Section):
     camera: CameraSettings = CameraSettings()
     intercept: InterceptSettings = InterceptSettings()
@@ -87,13 +107,20 @@ class Settings(_Section):
     ball: BallSettings = BallSettings()
     air: AirSettings = AirSettings()
     detector: DetectorSettings = DetectorSettings()
+    base: BaseSettings | None = None
+    network: NetworkSettings = NetworkSettings()
+
+
+SECTIONS: dict[str, type[BaseModel]] = {name: type(section or BaseSettings()) for name, section in Settings()}
 
 
 def load_settings(path: Path | None) -> Settings:
-    if path is None:
-        return Settings()
+    return Settings() if path is None else parse_settings(read_text(path, "settings file"), path)
+
+
+def parse_settings(text: str, path: Path) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(read_text(path, "settings file")), context=path.parent)
+        return Settings.model_validate(tomllib.loads(text), context=path.parent)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}; correct that line") from error
     except ValidationError as error:
@@ -108,10 +135,10 @@ def _explain(problem: Any) -> str:
     if problem["type"] != "extra_forbidden":
         reason = problem["msg"].removeprefix("Value error, ")
         return f"{name} = {problem['input']!r} is refused: {reason[0].lower()}{reason[1:]}"
-    for section, model in Settings():
-        if keys[-1] in type(model).model_fields:
+    for section, model in SECTIONS.items():
+        if keys[-1] in model.model_fields:
             return f"unknown setting {name!r}; put {keys[-1]} under [{section}]"
-    known = list(type(getattr(Settings(), keys[0]) if len(keys) > 1 else Settings()).model_fields)
+    known = list(SECTIONS[keys[0]].model_fields if len(keys) > 1 else SECTIONS)
     close = difflib.get_close_matches(keys[-1].lower(), known, 1)
     mend = f"did you mean {close[0]}?" if close else f"remove it, or use one of {', '.join(known)}"
     return f"unknown setting {name!r}; {mend}"

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from ballsight.base import BaseTrack
 from ballsight.calibration import Calibration
+from ballsight.detect.alignment import Alignment
 from ballsight.detect.centring import centre
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
@@ -14,6 +16,7 @@ from ballsight.rig import Rig, court_from_camera
 from ballsight.settings import Settings
 from ballsight.track.ledger import Ledger
 from ballsight.track.stereo import StereoTracker
+from ballsight_proto import BasePose
 
 
 def warm_up(settings: Settings, *, stereo: bool) -> None:
@@ -31,11 +34,19 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
 
     lens = make_lens(100, 100, 64, 48)
     calibration = Calibration(128, 96, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]))
-    tracker = StereoTracker(Ledger(), Rig(calibration, np.array([0, 0, 1.5]), court_from_camera(0, 0, 0), 0), settings)
+    rig = Rig(calibration, np.array([0, 0, 1.5]), court_from_camera(0, 0, 0), 0)
+    tracker = StereoTracker(Ledger(), rig, settings)
+    if settings.base:
+        alignment, base = Alignment(rig), BaseTrack(settings.base)
+        for step in range(3):
+            base.add(BasePose(t_ns=step, position=(0, step, 0), quaternion_xyzw=(0, 0, 0, 1)))
+            if motion := base.at(step):
+                rig.ride(motion._replace(rates=np.zeros(6)))
+                alignment.apply(history)
     for frame in range(5):
         t_ns, u_px = frame * 16_000_000, 60.0 + frame
         pair = [Detection(eye, u_px - 4 * eye, 40.0, 2.2, 0.9, "yolobr", 0.2) for eye in (LEFT, RIGHT)]
-        centre(history, pair[LEFT])
+        centre(history, pair[LEFT], riding=bool(settings.base))
         tracker.predict(t_ns)
         tracker.update(t_ns, pair, lambda _: None)
         tracker.report()

@@ -15,12 +15,13 @@ import numpy as np
 
 from ballsight.camera.pool import FramePool
 from ballsight.camera.source import Source
-from ballsight.camera.sources import open_source
+from ballsight.camera.sources import is_sim, open_source
 from ballsight.cli import set_up_process
 from ballsight.errors import InputError
 from ballsight.frame import Frame
-from ballsight.publish.publisher import PRIVATE_ENDPOINT, Publisher
-from ballsight.settings import load_settings
+from ballsight.publish.publisher import Publisher
+from ballsight.publish.sockets import PRIVATE_ENDPOINT
+from ballsight.settings import Settings, load_settings
 
 LOOP_S = 4.0
 LOOP_BYTES = 1_200_000_000
@@ -48,16 +49,20 @@ class Looped(Source):
 
     def read(self) -> Frame:
         index, frame = next(self._playing)
-        return replace(frame, index=index, t_capture_ns=round(index * 1e9 / self.fps))
+        return replace(frame.restamped(round(index * 1e9 / self.fps)), index=index)
 
 
 def run(options: Namespace, pipe: Connection) -> None:
     """Sends its endpoint, then its results; or an `InputError` in place of either."""
     set_up_process()
     try:
-        with closing(Publisher(PRIVATE_ENDPOINT)) as publisher:
+        settings = load_settings(options.config)
+        # Its own ports, so that a running service is no obstacle; but poses come where the controller sends them.
+        ports = settings.network.model_copy(update={"side_port": None})
+        wire = Settings(network=ports, base=None if is_sim(options.source) else settings.base)
+        with closing(Publisher(PRIVATE_ENDPOINT, wire)) as publisher:
             pipe.send(publisher.endpoint)
-            pipe.send(_measure(options, publisher))
+            pipe.send(_measure(options, settings, publisher))
     except InputError as error:
         pipe.send(error)
     except KeyboardInterrupt:
@@ -68,8 +73,8 @@ def _resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
-def _measure(options: Namespace, publisher: Publisher) -> dict[str, Any]:
-    source, settings = open_source(options.source, load_settings(options.config))
+def _measure(options: Namespace, settings: Settings, publisher: Publisher) -> dict[str, Any]:
+    source, settings = open_source(options.source, settings)
     rows = np.empty(
         int(min(MAX_FRAMES, options.duration * (UNPACED_FPS if options.unpaced else 2 * source.fps) + 9)), ROW
     )
@@ -104,8 +109,8 @@ def _measure(options: Namespace, publisher: Publisher) -> dict[str, Any]:
             "fps": source.fps,
         },
         "live": source.origin == "live",
-        "capture_delay_ms": source.capture_delay_ns / 1e6,
-        "capture_delay": "assumed" if settings.camera.capture_delay_ms is None else "measured",
+        "capture_delay_ms": source.delay.ns / 1e6,
+        "capture_delay": source.delay.basis,
         "device": state.health.device,
         "provider": PROVIDERS[state.health.device],
         "search": pipeline.detector.search_name,

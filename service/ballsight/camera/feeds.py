@@ -18,7 +18,7 @@ class Reader:
     """Owns the source from now on. A live source's unread frame is replaced by a newer one."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._live = source, source.origin == "live"
+        self._source, self._live = source, source.real_time
         depth = 1 if self._live else min(8, max(2, READ_AHEAD_BYTES // (3 * source.width_px * source.height_px)))
         self._queue: queue.Queue[Frame | Fault | Exception | None] = queue.Queue(depth)
         self._stopping = threading.Event()
@@ -76,7 +76,7 @@ def at_own_pace(reader: Reader, capture_delay_ns: int) -> Iterator[Frame]:
         following = next(frames, None) if peeked else None
         if not following or following.t_capture_ns + shift_ns > time.monotonic_ns():
             time.sleep(max(0, due_ns - time.monotonic_ns()) / 1e9)
-            yield replace(frame, t_capture_ns=due_ns - capture_delay_ns, t_arrival_ns=due_ns)
+            yield frame.restamped(due_ns - capture_delay_ns, due_ns)
         frame = following if peeked else next(frames, None)
 
 

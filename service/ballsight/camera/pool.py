@@ -4,7 +4,7 @@ import weakref
 
 import numpy as np
 
-LIVE_FRAMES = 7  # three in the history, one in work, one waiting, one being read, one spare
+LIVE_FRAMES = 8  # up to four in the history, one in work, one waiting, one being read, one spare
 
 
 class FramePool:

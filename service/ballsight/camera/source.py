@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ballsight.calibration import Calibration
+from ballsight.camera.delay import Delay
 from ballsight.camera.pool import FramePool
 from ballsight.errors import InputError
 from ballsight.frame import Frame
+from ballsight_proto import BasePose
 
 MIN_SIDE_PX, MAX_SIDE_PX = 32, 8192
 MAX_AGE_NS = 1_000_000_000  # a live frame's stamp that is older is not believed
-DELAY_FRAMES = 2.25  # Stereolabs puts a USB camera's delay at 2 to 3 frames; 30 to 45 ms at 60 fps
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,21 @@ class Source(ABC):
     height_px: int
     calibration: Calibration | None = None
     frame_count: int | None = None
-    capture_delay_ns = 0
+    delay = Delay()
     warnings: tuple[str, ...] = ()
     pool: FramePool | None = None
+
+    @property
+    def real_time(self) -> bool:
+        """Whether it sets its own pace, and cannot be made to wait."""
+        return self.origin == "live"
 
     @abstractmethod
     def read(self) -> Frame | Fault | None:
         """The next frame, or None at the end. A live source stamps it by the host's monotonic clock."""
+
+    def follow(self, poses: tuple[BasePose, ...]) -> None:  # noqa: B027
+        """A simulated camera rides on the base; a real one needs no telling."""
 
     def close(self) -> None:  # noqa: B027
         """Release the camera or file."""
@@ -54,7 +63,3 @@ class Source(ABC):
     def _periods_between(self, t_last_ns: int | None, t_ns: int) -> int:
         """How far a camera's frame index moves on, so that drops leave gaps; 1 for its first frame."""
         return max(1, round((t_ns - (t_last_ns or t_ns)) * self.fps / 1e9))
-
-    def _set_delay(self, capture_delay_ms: float | None) -> None:
-        delay_s = DELAY_FRAMES / self.fps if capture_delay_ms is None else capture_delay_ms / 1e3
-        self.capture_delay_ns = round(delay_s * 1e9)

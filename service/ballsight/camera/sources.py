@@ -16,7 +16,7 @@ KINDS = "zed, zed:SERIAL, an SVO file, a camera such as /dev/video0, a video, a 
 
 
 def is_sim(name: str) -> bool:
-    return re.fullmatch(r"sim(:\d+)?", name) is not None
+    return re.fullmatch(r"sim(:\d{1,18}(:[1-9]\d{0,2})?)?", name) is not None
 
 
 def files_read(name: str, settings: Settings) -> list[Path | None]:
@@ -30,9 +30,12 @@ def open_source(name: str, settings: Settings, *, endless: bool = False) -> tupl
     """The source, and the settings to use with it: `sim` brings its own camera."""
     if is_sim(name):
         from ballsight.sim.rally import drives
+        from ballsight.sim.riding import FollowingSim, ScriptedSim
         from ballsight.sim.source import SimSource
 
-        sim = SimSource(drives(int(name[4:] or 0)), settings.camera, endless=endless)
+        kind = SimSource if not settings.base else FollowingSim if endless else ScriptedSim
+        _, seed, shots, *_ = *name.split(":"), "", ""
+        sim = kind(drives(int(seed or 0), int(shots or 6)), settings.camera, endless=endless)
         return sim, settings.model_copy(update={"camera": sim.camera})
     camera, path = settings.camera, Path(name)
     if match := re.fullmatch(r"zed(?::(\d{1,9}))?", name):

@@ -5,6 +5,7 @@ import time
 import cv2
 
 from ballsight.camera.calibration_files import ZED_MODES
+from ballsight.camera.delay import capture_delay
 from ballsight.camera.source import MAX_AGE_NS, Fault, Source
 from ballsight.errors import InputError
 from ballsight.frame import Frame
@@ -32,7 +33,8 @@ class UvcSource(Source):
         self._set_size(*size)
         self.fps = self._capture.get(cv2.CAP_PROP_FPS) or 30.0
         self._new_image()  # the pool is pinned before the first frame
-        self._set_delay(settings.capture_delay_ms)
+        usb_zed = settings.calibration is not None and settings.calibration.suffix.lower() == ".conf"
+        self.delay = capture_delay(settings, self.fps, usb_zed=usb_zed)
 
     def _wanted_size(self) -> tuple[int, int] | None:
         stereo = self._settings.calibration is not None
@@ -68,9 +70,7 @@ class UvcSource(Source):
             return Fault("bad_frames")
         self._index += self._periods_between(self._t_whole_ns, t_whole_ns)
         self._t_whole_ns = t_whole_ns
-        return Frame(
-            image, self._index, min(t_arrival_ns, t_whole_ns - self.capture_delay_ns), t_arrival_ns, self.calibration
-        )
+        return Frame(image, self._index, min(t_arrival_ns, t_whole_ns - self.delay.ns), t_arrival_ns, self.calibration)
 
     def close(self) -> None:
         self._capture.release()

@@ -11,6 +11,7 @@ import numpy as np
 
 from ballsight.calibration import Calibration
 from ballsight.camera.calibration_files import USB_ROW_TIME_US
+from ballsight.camera.delay import capture_delay
 from ballsight.camera.source import MAX_AGE_NS, Fault, Source
 from ballsight.errors import InputError
 from ballsight.frame import Frame
@@ -20,6 +21,7 @@ from ballsight.settings import CameraSettings
 log = logging.getLogger(__name__)
 
 SKIPS_BEFORE_FAULT = 5
+STEP_NS = 1_000_000
 REOPEN_WAIT_S = (0.25, 4.0)  # first and longest
 _MENDS = {
     "CAMERA_NOT_DETECTED": "plug the camera in, and check its serial number",
@@ -52,6 +54,7 @@ class ZedSource(Source):
         self._camera, self._mat, self._runtime = sl.Camera(), sl.Mat(), sl.RuntimeParameters()
         self._runtime.enable_depth = False
         self._index, self._stamp_ns, self._t_arrival_ns = -1, 0, 0
+        self._wall_zero_ns: int | None = None
         self._reopen_wait_s = REOPEN_WAIT_S[0]
         try:
             if failure := self._open():
@@ -96,7 +99,8 @@ class ZedSource(Source):
         self._set_size(2 * width_px, height_px)
         self._new_image()  # the pool is pinned before the first frame
         self.fps = float(mode.fps)
-        self._set_delay(self._settings.capture_delay_ms)
+        usb = "ZED_X" not in information.camera_model.name
+        self.delay = capture_delay(self._settings, self.fps, usb_zed=usb)
         baseline_m = abs(rectified.get_camera_baseline())
         if not 0.04 <= baseline_m <= 0.2:
             raise InputError(f"the ZED reports a baseline of {baseline_m:g} m: fetch its calibration file again")
@@ -104,7 +108,7 @@ class ZedSource(Source):
         old = self.calibration
         if old and np.array_equal(old.lenses, (left, right)) and old.translation_m[0] == -baseline_m:
             return
-        row_time_us = 0.0 if "ZED_X" in information.camera_model.name else USB_ROW_TIME_US.get(height_px, 0.0)
+        row_time_us = USB_ROW_TIME_US.get(height_px, 0.0) if usb else 0.0
         translation_m = np.array([-baseline_m, 0, 0])
         self.calibration = Calibration(width_px, height_px, (left, right), np.eye(3), translation_m, row_time_us)
 
@@ -151,9 +155,12 @@ class ZedSource(Source):
 
     def _retrieve(self) -> Frame | None:
         stamp_ns = self._camera.get_timestamp(self._sl.TIME_REFERENCE.IMAGE).get_nanoseconds()
-        # The stamp is wall time, which NTP may step; its age is not.
+        # The stamp is wall time, which NTP may step. Its age is not, unless the step came since the last frame.
         age_ns, now_ns = time.time_ns() - stamp_ns, time.monotonic_ns()
         t_arrival_ns = stamp_ns if self._recording else now_ns - max(0, age_ns)
+        zero_ns, self._wall_zero_ns = self._wall_zero_ns, stamp_ns + age_ns - now_ns
+        if not self._recording and zero_ns is not None and abs(self._wall_zero_ns - zero_ns) > STEP_NS:
+            return None
         repeated, self._stamp_ns = stamp_ns == self._stamp_ns, stamp_ns
         if repeated or t_arrival_ns <= self._t_arrival_ns or not (self._recording or -1e6 < age_ns < MAX_AGE_NS):
             return None
@@ -168,7 +175,7 @@ class ZedSource(Source):
             cv2.cvtColor(self._mat.get_data(), cv2.COLOR_BGRA2BGR, image)
         self._index += self._periods_between(self._t_arrival_ns, t_arrival_ns)
         self._t_arrival_ns, self._reopen_wait_s = t_arrival_ns, REOPEN_WAIT_S[0]
-        t_capture_ns = t_arrival_ns - self.capture_delay_ns
+        t_capture_ns = t_arrival_ns - self.delay.ns
         return Frame(
             image, self._index, t_capture_ns, None if self._recording else t_arrival_ns, self.calibration, on_device
         )

@@ -4,7 +4,8 @@ from argparse import Namespace
 from contextlib import closing
 
 from ballsight.assembly import assemble
-from ballsight.publish.publisher import PRIVATE_ENDPOINT, Publisher
+from ballsight.publish.publisher import Publisher
+from ballsight.publish.sockets import PRIVATE_ENDPOINT
 from ballsight.service import serve
 from ballsight.settings import Settings
 from ballsight.sim.physics import Trajectory

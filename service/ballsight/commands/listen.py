@@ -11,7 +11,7 @@ SILENCE_S = 2.0
 
 def main(options: Namespace) -> None:
     try:
-        subscriber = Subscriber(options.endpoint)
+        subscriber = Subscriber(options.endpoint, key=options.key)
     except ValueError as error:
         raise InputError(str(error)) from error
     silent = False
@@ -22,7 +22,7 @@ def main(options: Namespace) -> None:
                     state.model_dump_json() if options.json else summary(state, subscriber.may_act(state)), flush=True
                 )
             elif not silent:
-                log.info("no ballsight message on %s; is ballsight run started?", options.endpoint)
+                log.info("no message for %g s; %s", SILENCE_S, subscriber.why_not())
             silent = state is None
 
 

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 def main(options: Namespace) -> None:
     settings = load_settings(options.config)
     # Bound first: a taken port is refused at once, and subscribers join while the model warms up.
-    with closing(Publisher(options.endpoint)) as publisher:
+    with closing(Publisher(options.endpoint, settings)) as publisher:
         source, settings = open_source(options.source, settings, endless=True)
         from ballsight.assembly import assemble
         from ballsight.service import serve

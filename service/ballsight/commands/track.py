@@ -5,7 +5,8 @@ from contextlib import ExitStack, closing
 from tqdm import tqdm
 
 from ballsight.camera.feeds import Reader, in_order
-from ballsight.camera.sources import files_read, open_source
+from ballsight.camera.pose_file import read_poses, with_poses
+from ballsight.camera.sources import files_read, is_sim, open_source
 from ballsight.errors import InputError
 from ballsight.files import refuse_overwriting, replacing, require_suffix
 from ballsight.settings import load_settings
@@ -15,10 +16,17 @@ VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 
 def main(options: Namespace) -> None:
     settings = load_settings(options.config)
-    refuse_overwriting([options.out, options.video], [options.config, *files_read(options.source, settings)])
+    refuse_overwriting(
+        [options.out, options.video], [options.config, options.poses, *files_read(options.source, settings)]
+    )
     require_suffix(options.video, VIDEO_SUFFIXES)
     if options.out and options.out.suffix.lower() in VIDEO_SUFFIXES:
         raise InputError(f"--out writes JSON lines, and {options.out} is named as a video: use --video")
+    if options.poses and not settings.base:
+        raise InputError("--poses needs a [base] section in the settings, which makes [camera] the mount on the base")
+    if settings.base and not options.poses and not is_sim(options.source):
+        raise InputError("the settings have [base], so the camera's pose is unknown: give --poses")
+    poses = read_poses(options.poses) if options.poses else None
     source, settings = open_source(options.source, settings)
     with ExitStack() as stack:
         reader = stack.enter_context(closing(Reader(source)))
@@ -34,7 +42,8 @@ def main(options: Namespace) -> None:
 
             video = stack.enter_context(closing(AnnotatedVideo(video_path, source, pipeline.rig)))
         shows_lines = lines.isatty()
-        for frame in tqdm(in_order(reader), total=source.frame_count, unit=" frames", disable=shows_lines or None):
+        frames = with_poses(in_order(reader), poses) if poses else in_order(reader)
+        for frame in tqdm(frames, total=source.frame_count, unit=" frames", disable=shows_lines or None):
             pipeline.warnings = source.warnings
             state = pipeline.step(frame)
             lines.write(state.model_dump_json() + "\n")

@@ -16,16 +16,31 @@ FLOOR_PX = 0.031
 NOISE_CORRELATION = 1.5  # compression noise is shared by neighbours, so it averages out less
 
 
-def centre(history: History, one: Detection) -> Detection:
-    """A sharper `one` where the background is still and known; else the network's own centre, which needs none."""
+def centre(history: History, one: Detection, *, riding: bool = False) -> Detection:
+    """A sharper `one` where the background is known, or for a `riding` camera smooth; else the network's own centre."""
     box = history.box(one.eye, one.u_px, one.v_px, min(3 * one.diameter_px + 8, one.diameter_px + 24))
     left_px, top_px = box[1].start - one.eye * history.eye_width_px, box[0].start
-    frame, background = np.ascontiguousarray(history.frame[box]), np.ascontiguousarray(history.background[box])
-    u_px, v_px, sigma_px = _centroid(frame, background, one.u_px - left_px, one.v_px - top_px, one.diameter_px)
+    frame, spot = np.ascontiguousarray(history.frame[box]), (one.u_px - left_px, one.v_px - top_px, one.diameter_px)
+    backgrounds = [] if riding and history.shifted else [np.ascontiguousarray(history.background[box])]
+    backgrounds += [_painted_out(frame, *spot)] if riding else []
+    u_px, v_px, sigma_px = min((_centroid(frame, image, *spot) for image in backgrounds), key=lambda found: found[2])
     u_px, v_px = u_px + left_px, v_px + top_px
     if not (sigma_px < one.sigma_px and math.hypot(u_px - one.u_px, v_px - one.v_px) < 6 * one.sigma_px):
         return one
     return one._replace(u_px=u_px, v_px=v_px, sigma_px=sigma_px)
+
+
+@numba.njit(cache=True, nogil=True)
+def _painted_out(frame: np.ndarray, u_px: float, v_px: float, diameter_px: float) -> np.ndarray:
+    """Each row bridged from well left of the ball to well right of it: a court's far edges are mostly level."""
+    background, last = frame.copy(), frame.shape[1] - 1
+    left, right = max(0, round(u_px - diameter_px - 4)), min(last, round(u_px + diameter_px + 4))
+    for y, channel in np.ndindex(frame.shape[0], 3):
+        before = (float(frame[y, left, channel]) + float(frame[y, max(0, left - 1), channel])) / 2
+        after = (float(frame[y, right, channel]) + float(frame[y, min(last, right + 1), channel])) / 2
+        for x in range(left + 1, right):
+            background[y, x, channel] = round(before + (after - before) * (x - left) / (right - left))
+    return background
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

@@ -7,6 +7,7 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
+from ballsight.detect.alignment import Alignment
 from ballsight.detect.centring import centre
 from ballsight.detect.ego_motion import STILL, EgoMotion
 from ballsight.detect.ftoc import find_by_outline
@@ -14,6 +15,7 @@ from ballsight.detect.history import History
 from ballsight.detect.motion import largest_change, unrest
 from ballsight.detect.search import Search
 from ballsight.frame import LEFT, Detection, Frame, Hint
+from ballsight.rig import Rig
 
 MAX_SHORT_SIDE_PX = 1300  # one camera's larger frames are searched reduced: their ball is large in proportion
 REPEAT_LEVELS = 20  # a repeated picture differs by less, even after compression
@@ -27,6 +29,11 @@ class Detector:
         """`make_search` takes the width and height of what it is to search."""
         self._make_search, self.search_name, self._eyes = make_search, name, eyes
         self._shape: tuple[int, ...] = ()
+        self._alignment: Alignment | None = None
+
+    def ride(self, rig: Rig) -> None:
+        """From now on, undo the motion of this rig."""
+        self._alignment = Alignment(rig)
 
     def prepare(self, width_px: int, height_px: int) -> None:
         """Load the model for this size of picture, and run it."""
@@ -55,6 +62,8 @@ class Detector:
         self._ego = EgoMotion(image) if self._eyes == 1 else None
         self._change = self._repeats = 0
         self._search.restart(self.history)
+        if self._alignment:
+            self._alignment.restart()
 
     def take(self, frame: Frame) -> np.ndarray | None:
         """Make this the frame to search. Returns how the scene moved in it, or None if it repeats the last."""
@@ -67,6 +76,8 @@ class Detector:
             self._change, self._repeats, motion = change, 0, self._ego.follow(image)
         self.history.push(image, motion)
         self.history.frame_on_device = frame.image_on_device
+        if self._alignment:
+            self._alignment.apply(self.history)
         return motion if motion is STILL else motion * (1, 1, self._scale)
 
     def detect(self, hints: Sequence[Hint]) -> list[Detection]:
@@ -74,7 +85,7 @@ class Detector:
 
     def explore(self) -> list[Detection]:
         """New balls whose search could wait until the answer was out."""
-        return self._finish(self._search.explore(self.history))
+        return self._finish(self._search.explore(self.history), new=True)
 
     def look_again(self, hints: Sequence[Hint]) -> list[Detection]:
         """Search a few more places in the same stereo image."""
@@ -86,18 +97,22 @@ class Detector:
 
     def settle(self, balls: Sequence[Detection]) -> None:
         """The work that can wait until the answer is out."""
-        self.history.learn_background([_scaled(ball, 1 / self._scale) for ball in balls])
+        if not (self._alignment and self.history.shifted):
+            self.history.learn_background([_scaled(ball, 1 / self._scale) for ball in balls])
         self._search.settle(self.history)
         if self._ego:
             self._ego.settle()
 
-    def _finish(self, found: list[Detection]) -> list[Detection]:
+    def _finish(self, found: list[Detection], *, new: bool = False) -> list[Detection]:
         # A speck in the background alone can look like a ball, and once tracked it would never be learnt away.
         # Only one camera asks for change too: stereo has a second eye, and its far ball hardly moves.
         alone = self._eyes == 1
         found = [one for one in found if one.diameter_px > SPECK_PX or self.history.shows(one, moving=alone)]
+        if self._alignment and self.history.shifted:
+            found = [one._replace(scenery=self.history.was_there(one)) for one in found]
+            found = [one for one in found if not (new and one.scenery)]
         if not alone:
-            return [centre(self.history, one) for one in found]
+            return [centre(self.history, one, riding=bool(self._alignment)) for one in found]
         images = self.history.background, self.history.older, self.history.frame
         return [
             _scaled(one._replace(unrest=unrest(*images, one.u_px, one.v_px, one.diameter_px)), self._scale)

@@ -10,6 +10,7 @@ from ballsight.detect.ego_motion import STILL
 from ballsight.frame import Detection
 
 MIN_CONTRAST, MIN_CHANGE = 10, 12  # grey levels
+MISALIGNED_PX, ALIKE = 4, 0.85
 
 
 class History:
@@ -62,6 +63,13 @@ class History:
             return False
         earlier = (self.older, self.previous)
         return not moving or any(cv2.norm(pixels, image[box], cv2.NORM_INF) >= MIN_CHANGE for image in earlier)
+
+    def was_there(self, one: Detection) -> bool:
+        """Whether the background shows the same thing close by, as it does scenery that is aligned imperfectly."""
+        reach_px = 0.5 * one.diameter_px + 3
+        now = self.frame[self.box(one.eye, one.u_px, one.v_px, reach_px)]
+        before = self.background[self.box(one.eye, one.u_px, one.v_px, reach_px + MISALIGNED_PX)]
+        return bool(now.size and cv2.matchTemplate(before, now, cv2.TM_CCOEFF_NORMED).max() > ALIKE)
 
     def learn_background(self, balls: Sequence[Detection]) -> None:
         """Spares the tracked balls: a far one lingers, and would fade into the background."""

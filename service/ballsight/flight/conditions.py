@@ -23,8 +23,8 @@ _SPREADS = {
     model.DISPARITY_PX: (DRIFTED_SIGMA_PX, 0.012, 0.04),
     model.ROW_PX: (1.0, 0.05, 0.05),
 }
-LEARNT = slice(model.MOTION_SIZE, model.STATE_SIZE)
-_FIRST, _SCATTER, _DRIFT = np.array([_SPREADS[index] for index in range(LEARNT.start, LEARNT.stop)]).T ** 2
+_BASE_SPREADS = [(0.5, 0.85, 1.0)] * (model.POSE_ERRORS - 1) + [(1.0, 0.1, 0.2)]  # the pose's, then the clock's
+LEARNT = slice(model.MOTION_SIZE, None)
 SPEED_SIGMA_M_S = (20.0, 20.0, 10.0)
 POSITION_SIGMA_M = 10.0
 
@@ -32,23 +32,25 @@ POSITION_SIGMA_M = 10.0
 class Conditions:
     def __init__(self, settings: Settings) -> None:
         self.physics = model.make_physics(settings)
-        self.mean, self.variance = np.zeros(model.STATE_SIZE), np.zeros(model.STATE_SIZE)
+        spreads = [_SPREADS[index] for index in sorted(_SPREADS)] + (_BASE_SPREADS if settings.base else [])
+        self._first, self._scatter, self._drift = np.array(spreads).T ** 2
+        self.mean, self.variance = np.zeros((2, model.MOTION_SIZE + len(spreads)))
         self.mean[model.DRAG] = settings.ball.drag_coefficient
         self.mean[[model.RESTITUTION, model.FRICTION]] = SURFACES[settings.court.surface]
         self.mean[model.LIFT_DRAG] = 0.35  # wind tunnels put it near 0.8, and free flights at 0
-        self.variance[LEARNT] = _FIRST
+        self.variance[LEARNT] = self._first
         self._t_s: float | None = None
 
     def prior(self, t_s: float, position_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Mean and variances for a new flight that starts about here."""
         elapsed_s = 0.0 if self._t_s is None else max(0.0, t_s - self._t_s)
         self._t_s = t_s
-        self.variance[LEARNT] = np.minimum(_FIRST, self.variance[LEARNT] + _DRIFT * elapsed_s / 60)
+        self.variance[LEARNT] = np.minimum(self._first, self.variance[LEARNT] + self._drift * elapsed_s / 60)
         mean, variance = self.mean.copy(), self.variance.copy()
         mean[model.POSITION] = position_m
         variance[model.POSITION], variance[model.VELOCITY] = POSITION_SIGMA_M**2, np.square(SPEED_SIGMA_M_S)
         variance[model.SPIN] = 1.0  # until `spin_prior` has a velocity to go by
-        variance[LEARNT] += _SCATTER
+        variance[LEARNT] += self._scatter
         return mean, variance
 
     def learn(self, prior: tuple[np.ndarray, np.ndarray], state: np.ndarray, covariance: np.ndarray) -> None:
@@ -56,7 +58,7 @@ class Conditions:
         before, after = prior[1][LEARNT], np.diag(covariance)[LEARNT]
         information = np.maximum(1 / after - 1 / before, 1e-9 / before)
         seen = prior[0][LEARNT] + (state - prior[0])[LEARNT] / (after * information)
-        gain = self.variance[LEARNT] / (self.variance[LEARNT] + _SCATTER + 1 / information)
+        gain = self.variance[LEARNT] / (self.variance[LEARNT] + self._scatter + 1 / information)
         self.mean[LEARNT] += gain * (seen - self.mean[LEARNT])
         self.variance[LEARNT] *= 1 - gain
 

@@ -12,7 +12,7 @@ from filterpy.kalman import ExtendedKalmanFilter
 
 from ballsight.flight import model
 from ballsight.flight.conditions import Conditions, spin_prior
-from ballsight.flight.model import BOUNCES, POSITION, SPIN, STATE_SIZE, T_S, VELOCITY, VZ, Z
+from ballsight.flight.model import BOUNCES, POSITION, SPIN, T_S, VELOCITY, VZ, Z
 from ballsight.flight.sightings import linearise, residuals
 
 FIRST_WINDOW_S = 0.8
@@ -23,8 +23,7 @@ MAX_RANGE_M, MAX_SPEED_M_S = 200.0, 150.0
 ROBUST_SIGMAS = 2.5  # a residual counts for less beyond this
 OUTLIER_SIGMAS = 6.0
 BUFFET_M2_S3 = 0.012  # gusts, and whatever else the model lacks, as white acceleration
-_BUFFETED = np.diag(np.isin(range(STATE_SIZE), range(model.VX, model.VZ + 1)).astype(float))
-_FLOOR = 1e-10 * np.eye(STATE_SIZE)  # the ground would otherwise make a rolling ball's height exactly known
+FLOOR = 1e-10  # the ground would otherwise make a rolling ball's height exactly known
 
 
 @dataclass
@@ -43,7 +42,9 @@ class Flight:
     def __init__(self, conditions: Conditions, t_s: float, position_m: np.ndarray, sighting: np.ndarray) -> None:
         self._conditions, self.physics = conditions, conditions.physics
         self._prior = mean, variance = conditions.prior(t_s, position_m)
-        self._kalman = ExtendedKalmanFilter(STATE_SIZE, 4)
+        self._kalman = ExtendedKalmanFilter(len(mean), 4)
+        self._buffeted, self._floor = np.zeros((len(mean), len(mean))), FLOOR * np.eye(len(mean))
+        self._buffeted[VELOCITY, VELOCITY] = BUFFET_M2_S3 * np.eye(3)
         self.t_s = self.t_start_s = t_s
         self.bounces = self.sightings = 0
         self.last_bounce: np.ndarray | None = None  # the knot that met the ground, on this flight's clock
@@ -71,7 +72,7 @@ class Flight:
         self, state: np.ndarray, covariance: np.ndarray, from_s: float, bounces: int, to_s: float, buffeted_s: float
     ) -> None:
         self._kalman.x, jacobian, knots = model.propagate(state, self.physics, to_s - from_s)
-        self._kalman.P = jacobian @ covariance @ jacobian.T + BUFFET_M2_S3 * buffeted_s * _BUFFETED + _FLOOR
+        self._kalman.P = jacobian @ covariance @ jacobian.T + buffeted_s * self._buffeted + self._floor
         self.t_s, self.bounces = to_s, bounces + int(knots[-1, BOUNCES])
         if self.bounces > bounces:
             self.last_bounce = knots[np.argmax(knots[:, BOUNCES]) - 1].copy()

@@ -12,6 +12,8 @@ X, Y, Z, VX, VY, VZ, WX, WY, WZ = range(9)
 DRAG, WIND_X, WIND_Y, RESTITUTION, FRICTION, SKID, SWERVE, LIFT_DRAG, DISPARITY_PX, ROW_PX = range(9, 19)
 POSITION, VELOCITY, SPIN, WIND = slice(0, 3), slice(3, 6), slice(6, 9), slice(WIND_X, WIND_Y + 1)
 MOTION_SIZE, FLIGHT_SIZE, STATE_SIZE = 9, 17, 19
+# On a moving base these follow, each in standard deviations: the error of its pose, then that of the poses' clock.
+POSE_ERRORS = 7
 # A knot is the motion, then these.
 T_S, BOUNCES = 9, 10
 KNOT_SIZE = 11
@@ -153,7 +155,7 @@ def nudged(state: np.ndarray, index: int) -> np.ndarray:
 def propagate(state: np.ndarray, physics: np.ndarray, duration_s: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The state after `duration_s`, its Jacobian, and the knots on the way."""
     knots = roll_out(state, physics, duration_s, MAX_KNOTS)
-    later, jacobian = state.copy(), np.eye(STATE_SIZE)
+    later, jacobian = state.copy(), np.eye(len(state))
     for row in range(MOTION_SIZE):
         later[row] = knots[-1, row]
     for column in range(FLIGHT_SIZE):

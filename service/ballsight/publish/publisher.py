@@ -1,68 +1,53 @@
-"""The PUB socket."""
+"""The service's end of the wire: states out, poses in, and the side socket."""
 
-import contextlib
-import ipaddress
-import os
-import re
-import socket
 import time
-from pathlib import Path
 
 import zmq
 
-from ballsight.errors import InputError
+from ballsight.publish.pose_inbox import PoseInbox
+from ballsight.publish.side import Side
+from ballsight.publish.sockets import Sockets
+from ballsight.settings import Settings
 from ballsight_proto import BallState, encode
 
-PRIVATE_ENDPOINT = "tcp://127.0.0.1:*"
 QUEUE_MESSAGES = 64  # for each subscriber; one that falls further behind loses messages, and holds nobody up
 FLUSH_MS = 200
+POSE_QUEUE_MESSAGES = 500
+HANG_UP_BYTES = 65_536  # a peer that sends a longer message is disconnected
 
 
 class Publisher:
-    def __init__(self, endpoint: str) -> None:
-        address = _local_address(endpoint)
-        self._context = zmq.Context()
-        self._socket = self._context.socket(zmq.PUB)
-        self._socket.setsockopt(zmq.SNDHWM, QUEUE_MESSAGES)
-        self._socket.setsockopt(zmq.LINGER, FLUSH_MS)
-        self._socket.setsockopt(zmq.MAXMSGSIZE, 1024)  # subscribers send only subscriptions
-        self._socket.setsockopt(zmq.IPV6, "[" in address)
+    def __init__(self, endpoint: str, settings: Settings | None = None) -> None:
+        settings = settings or Settings()
+        self._sockets = Sockets(settings.network)
         try:
-            self._socket.bind(address)
-        except zmq.ZMQError as error:
-            self.close()
-            mend = "stop the program that has it, or choose" if error.errno == zmq.EADDRINUSE else "choose"
-            raise InputError(
-                f"cannot bind {endpoint} ({zmq.strerror(error.errno or 0)}): {mend} another --endpoint"
-            ) from error
-        self.endpoint = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+            self._bind(endpoint, settings)
+        except BaseException:
+            self._sockets.close()
+            raise
 
-    def send(self, state: BallState) -> None:
-        self._socket.send(encode(state.model_copy(update={"t_publish_ns": time.monotonic_ns()})))
+    def _bind(self, endpoint: str, settings: Settings) -> None:
+        bind, small = self._sockets.bind, (zmq.MAXMSGSIZE, 1024)
+        self._socket = bind(
+            zmq.PUB, endpoint, "--endpoint", (zmq.SNDHWM, QUEUE_MESSAGES), (zmq.LINGER, FLUSH_MS), small
+        )
+        self.endpoint = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        self.poses = None
+        if settings.base:
+            options = (zmq.SUBSCRIBE, b""), (zmq.RCVHWM, POSE_QUEUE_MESSAGES), (zmq.MAXMSGSIZE, HANG_UP_BYTES)
+            self.poses = PoseInbox(bind(zmq.SUB, settings.base.pose_endpoint, "base.pose_endpoint", *options))
+        tcp = endpoint.startswith("tcp://")
+        address = f"{endpoint.rpartition(':')[0]}:{settings.network.side_port or '*'}" if tcp else f"{endpoint}.side"
+        side = bind(zmq.ROUTER, address, "network.side_port" if tcp else "--endpoint", (zmq.SNDHWM, 4), small)
+        self._side_port = int(side.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2]) if tcp else None
+        self.side = Side(side)
+
+    def send(self, state: BallState) -> BallState:
+        """Returns it as it was sent."""
+        sent = state.model_copy(update={"t_publish_ns": time.monotonic_ns(), "side_port": self._side_port})
+        self._socket.send(encode(sent))
+        return sent
 
     def close(self) -> None:
-        self._socket.close()
-        self._context.term()
-
-
-def _local_address(endpoint: str) -> str:
-    """Messages are neither encrypted nor signed, so they stay on this machine."""
-    if endpoint.startswith("ipc://"):
-        # ZeroMQ deletes whatever is at the path: a user's file, or a live service's socket.
-        path = Path(endpoint.removeprefix("ipc://"))
-        if os.path.lexists(path) and not path.is_socket():
-            raise InputError(f"{endpoint} would overwrite the file {path}: choose another --endpoint")
-        with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
-            probe.connect(str(path))
-            raise InputError(
-                f"{endpoint} is already in use: stop the program that has it, or choose another --endpoint"
-            )
-        return endpoint
-    match = re.fullmatch(r"tcp://(.+):(\d{1,5}|\*)", endpoint)
-    if not match or (match[2] != "*" and int(match[2]) > 65535):
-        raise InputError(f"{endpoint!r} is not an endpoint: write it like tcp://127.0.0.1:5555 or ipc:///run/ballsight")
-    host = "127.0.0.1" if match[1] == "localhost" else match[1]
-    with contextlib.suppress(ValueError):
-        if ipaddress.ip_address(host.strip("[]")).is_loopback:
-            return f"tcp://{host}:{match[2]}"
-    raise InputError(f"{endpoint} is not on loopback, and messages are not encrypted: use tcp://127.0.0.1:PORT")
+        self.side.close()
+        self._sockets.close()

@@ -13,11 +13,29 @@ LINE_M = 0.05
 
 
 def render_court(rig: Rig, eye: int) -> np.ndarray:
+    rays = pixel_rays(rig.lenses[eye], np.arange(float(rig.width_px)), np.arange(float(rig.height_px)))
+    return render_along(rays @ rig.eye_from_court[eye], rig.centres_m[eye], rig.lenses[eye][0])
+
+
+def render_along(directions: np.ndarray, at_m: np.ndarray, focal_px: float) -> np.ndarray:
     rng = np.random.default_rng(0)
     mottle = cv2.resize(rng.standard_normal((64, 64)), (256, 256), interpolation=cv2.INTER_CUBIC)
-    image = np.empty((rig.height_px, rig.width_px, 3), np.uint8)
-    _cast(image, rig.lenses[eye], rig.eye_from_court[eye], rig.centres_m[eye], mottle)
+    image = np.empty(directions.shape, np.uint8)
+    _cast(image, directions, at_m, focal_px, mottle)
     return cv2.GaussianBlur(image, (3, 3), 0.6)
+
+
+@numba.njit(cache=True, nogil=True)
+def pixel_rays(lens: np.ndarray, us_px: np.ndarray, vs_px: np.ndarray) -> np.ndarray:
+    rays = np.ones((len(vs_px), len(us_px), 3))
+    for row, column in np.ndindex(len(vs_px), len(us_px)):
+        rays[row, column, 0], rays[row, column, 1] = ray_from_pixel(lens, us_px[column], vs_px[row])
+    return rays
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def reach_to_fence(at: np.ndarray, dx: float, dy: float) -> float:
+    return float(min(abs((FENCE_X_M - at[0]) / dx), abs(FENCE_Y_M / dy)))
 
 
 @numba.njit(cache=True, nogil=True)
@@ -42,20 +60,17 @@ def _ground(x: float, y: float, along_m: float, across_m: float) -> tuple[float,
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _cast(image: np.ndarray, lens: np.ndarray, eye_from_court: np.ndarray, at: np.ndarray, mottle: np.ndarray) -> None:
+def _cast(image: np.ndarray, directions: np.ndarray, at: np.ndarray, focal_px: float, mottle: np.ndarray) -> None:
     for v in range(image.shape[0]):
         for u in range(image.shape[1]):
-            a, b = ray_from_pixel(lens, float(u), float(v))
-            dx = a * eye_from_court[0, 0] + b * eye_from_court[1, 0] + eye_from_court[2, 0]
-            dy = a * eye_from_court[0, 1] + b * eye_from_court[1, 1] + eye_from_court[2, 1]
-            dz = a * eye_from_court[0, 2] + b * eye_from_court[1, 2] + eye_from_court[2, 2]
-            to_fence = min(abs((FENCE_X_M - at[0]) / dx), abs(FENCE_Y_M / dy))
+            dx, dy, dz = directions[v, u]
+            to_fence = reach_to_fence(at, dx, dy)
             reach = min(to_fence, -at[2] / dz) if dz < 0 else to_fence
             x, y, z = at[0] + reach * dx, at[1] + reach * dy, at[2] + reach * dz
             along = y + (FENCE_X_M - x) * np.sign(dy)  # around the fence
             leaves = mottle[int(z * 9) % 256, int(along * 9) % 256]
             if reach < to_fence:
-                pixel_m = reach / lens[0]
+                pixel_m = reach / focal_px
                 colour = _ground(x, y, pixel_m * max(1.0, reach / at[2]), pixel_m * (1 + abs(y - at[1]) / at[2]))
             elif z < FENCE_HEIGHT_M:
                 panel = 8.0 * (int(along / 3 + 99) % 2) + 2 * leaves
@@ -68,6 +83,6 @@ def _cast(image: np.ndarray, lens: np.ndarray, eye_from_court: np.ndarray, at: n
             net_y, shade, white = abs(at[1] + to_net * dy), 1.0, 0.0
             if 0 < to_net < reach and net_y < court.POST_Y_M:
                 below_m = 0.914 + 0.156 * net_y / court.POST_Y_M - at[2] - to_net * dz
-                shade, white = 0.72 if below_m > 0 else 1.0, _stripe(below_m - LINE_M / 2, to_net / lens[0])
+                shade, white = 0.72 if below_m > 0 else 1.0, _stripe(below_m - LINE_M / 2, to_net / focal_px)
             for channel in range(3):
                 image[v, u, channel] = min(255.0, max(0.0, colour[channel] * shade * (1 - white) + 235 * white))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ballsight.calibration import Calibration
 from ballsight.camera.calibration_files import ZED_MODES
+from ballsight.camera.delay import capture_delay
 from ballsight.camera.source import Source
 from ballsight.frame import LEFT, RIGHT, Frame
 from ballsight.lens import make_lens
@@ -22,7 +23,7 @@ POSE = {"position": (-0.5, 0.2, 1.4), "yaw_deg": 0.0, "pitch_deg": 0.0, "roll_de
 EXPOSURE_S = 0.002
 NOISE_LEVELS = 1.5
 GAMMA = 2.2
-_GRAIN_ROWS = 61
+GRAIN_MEAN, _GRAIN_ROWS = 6, 61
 _BALL = np.array([[[0.07, 0.78, 0.66, 1]]], np.float32)
 
 
@@ -49,6 +50,7 @@ class SimSource(Source):
     """`camera` may change the resolution, the rate and the pose. `endless` repeats the rally."""
 
     origin = "sim"
+    pose = POSE
 
     def __init__(
         self,
@@ -59,7 +61,7 @@ class SimSource(Source):
         calibration: Calibration | None = None,
     ) -> None:
         given = camera.model_dump(exclude_unset=True, exclude_none=True) if camera else {}
-        self.rally, self.camera = rally, CameraSettings.model_validate(POSE | given)
+        self.rally, self.camera = rally, CameraSettings.model_validate(self.pose | given)
         self.calibration = calibration or sim_calibration(self.camera.resolution or "HD720")
         self.rig = Rig.from_settings(self.calibration, self.camera)
         self._set_size(2 * self.rig.width_px, self.rig.height_px)
@@ -70,15 +72,28 @@ class SimSource(Source):
         indices = itertools.islice(itertools.count(), self.frame_count)
         self._indices = (index for index in indices if luck.random() >= rally.dropped_share)
 
-        self._empty = np.hstack([render_court(self.rig, eye) for eye in (LEFT, RIGHT)])
-        for eye, position_m in itertools.product((LEFT, RIGHT), rally.resting_m):
-            self._paint(self._empty, eye, Trajectory(-1, np.tile(position_m, (1000, 1))), 0.0)
+        self._resting = tuple(Trajectory(-1, np.tile(position_m, (1000, 1))) for position_m in rally.resting_m)
+        self._prepare_scenery()
         paint_ball(np.zeros((4, 4, 3), np.float32), _BALL, 2.0, 2.0, 2.0, 0.0, 0.0)  # compiles it before the clock runs
         # Each frame adds another stretch of the same grain, which is far quicker than drawing more.
         shape = (self.height_px + _GRAIN_ROWS, self.width_px, 3)
         grain = np.random.default_rng(rally.seed).standard_normal(shape, np.float32)
-        self._grain = np.clip(grain * NOISE_LEVELS + 6.5, 0, 12).astype(np.uint8)
-        self._empty = cv2.subtract(self._empty, np.full_like(self._empty, 6))
+        self._grain = np.clip(grain * NOISE_LEVELS + GRAIN_MEAN + 0.5, 0, 2 * GRAIN_MEAN).astype(np.uint8)
+        if self.camera.capture_delay_ms is not None:
+            self.delay = capture_delay(self.camera, self.fps, usb_zed=True)
+
+    def _prepare_scenery(self) -> None:
+        self._empty = np.hstack([render_court(self.rig, eye) for eye in (LEFT, RIGHT)])
+        for eye, ball in itertools.product((LEFT, RIGHT), self._resting):
+            self._paint(self._empty, eye, ball, 0.0)
+        self._empty = cv2.subtract(self._empty, (GRAIN_MEAN,) * 3 + (0,))  # type: ignore[call-overload]
+
+    def _scenery(self, index: int) -> np.ndarray:
+        """The picture without flying balls, and darker by the grain's mean."""
+        return self._empty
+
+    def _sight(self, eye: int, ball: Trajectory, t_s: float) -> Place | None:
+        return sight(self.rig, eye, ball, t_s)
 
     def read(self) -> Frame | None:
         index = next(self._indices, None)
@@ -88,7 +103,7 @@ class SimSource(Source):
 
     def render(self, index: int) -> np.ndarray:
         t_s, first = index % self.rally_frames / self.fps, index * 23 % _GRAIN_ROWS
-        image = cv2.add(self._empty, self._grain[first : first + self.height_px])
+        image = cv2.add(self._scenery(index), self._grain[first : first + self.height_px])
         for eye in (LEFT, RIGHT):
             for ball in self.rally.visible(eye, t_s):
                 self._paint(image, eye, ball, t_s)
@@ -97,9 +112,9 @@ class SimSource(Source):
         return image
 
     def _paint(self, image: np.ndarray, eye: int, ball: Trajectory, t_s: float) -> None:
-        if not (seen := sight(self.rig, eye, ball, t_s)):
+        if not (seen := self._sight(eye, ball, t_s)):
             return
-        start, end = (sight(self.rig, eye, ball, t_s + side * EXPOSURE_S / 2) or seen for side in (-1, 1))
+        start, end = (self._sight(eye, ball, t_s + side * EXPOSURE_S / 2) or seen for side in (-1, 1))
         u_px, v_px = seen.u_px - eye * self.rally.disparity_offset_px, seen.v_px
         diameter_px = 2 * RADIUS_M * self.rig.focal_px / seen.depth_m
         streak = (end.u_px - start.u_px, end.v_px - start.v_px)

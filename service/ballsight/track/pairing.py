@@ -44,7 +44,7 @@ def missing_partners(rig: Rig, ball_diameter_m: float, detections: Sequence[Dete
     """Where the right eye should see the left detections that have no partner yet."""
     hints = []
     for left in detections:
-        if left.eye != LEFT or left.confidence < SEEK_CONFIDENCE:
+        if left.eye != LEFT or left.scenery or left.confidence < SEEK_CONFIDENCE:
             continue
         if any(right.eye == RIGHT and pair_cost(rig, ball_diameter_m, left, right) < 1 for right in detections):
             continue

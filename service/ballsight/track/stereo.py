@@ -25,7 +25,7 @@ CONFIRM_SIGHTINGS = 3
 COAST_S = 0.35  # while the ball should be in the picture
 OUT_OF_SIGHT_S = 2.5  # for a lob above it
 MAX_GATE_PX = 120.0
-STILL_S = 0.5
+STILL_S, MIN_SPEED_M_S = 0.5, 1.0
 MIN_HOP_M = 0.15  # a lower ball is rolling
 SHORT_FLIGHT_S = 0.25
 OUR_HALF_WIDTH_M = court.DOUBLES_HALF_WIDTH_M + 1.8  # halfway to the next court
@@ -36,7 +36,9 @@ class StereoTrack(Track):
         super().__init__(t_ns, pair)
         self._tracker, self._rig = tracker, tracker.rig
         t_s = tracker.seconds(t_ns)
-        self.flight = Flight(tracker.conditions, t_s, self._rig.triangulate(*pair), make_sighting(self._rig, t_s, pair))
+        near_m = self._rig.triangulate(*pair)
+        sighting = make_sighting(self._rig, t_s, pair, near_m, tracker.clock_sigma_s)
+        self.flight = Flight(tracker.conditions, t_s, near_m, sighting)
         self.pairs, self.position_measured_m = 1, self.flight.state[POSITION].copy()
         self.bounces_before = self.bounces_recorded = 0
         self.stumbles = 0  # short flights in a row: a ball in a hand makes many
@@ -67,6 +69,8 @@ class StereoTrack(Track):
             diameter_px = px_per_m * self._tracker.settings.ball.diameter_m
             # Near the ground the bounce may come a frame sooner or later than predicted.
             slack_px = 2 * px_per_m * abs(flight.state[VZ]) * step_s if flight.state[Z] < 0.35 else 0.0
+            if motion := rig.motion:  # until the poses' clock is learnt, a turn puts the picture off
+                slack_px += 1.5 * rig.focal_px * math.hypot(*motion.rates[3:]) * self._tracker.clock_sigma_s
             gate_px = min(MAX_GATE_PX, 3 * px_per_m * math.sqrt(across_m2) + 3 + 0.4 * diameter_px + slack_px)
             hints.append(Hint(eye, u_px + du_px_s * delay_s, v_px + dv_px_s * delay_s, diameter_px, gate_px, step_px))
         if not hints and self.id and flight.state[Z] > rig.centres_m[LEFT][Z] + 0.5:
@@ -78,12 +82,16 @@ class StereoTrack(Track):
             return False
         if len(seen) == 2 and pair_cost(self._rig, self._tracker.settings.ball.diameter_m, *seen) > 1.5:
             seen = [max(seen, key=lambda one: one.confidence)]
-        if not self.flight.update(make_sighting(self._rig, self.flight.t_s, seen)):
+        near_m, clock_sigma_s = self.flight.state[POSITION], self._tracker.clock_sigma_s
+        if not self.flight.update(make_sighting(self._rig, self.flight.t_s, seen, near_m, clock_sigma_s)):
             return False
         self.pairs += len(seen) == 2
         self.position_measured_m = self.flight.state[POSITION].copy()
         one, old = seen[0], self._moved_to
-        if one.eye != old.eye or math.dist(one[1:3], old[1:3]) + abs(one.diameter_px - old.diameter_px) > 1:
+        if self._rig.motion:  # every pixel moves, so only the flight can tell
+            if math.hypot(*self.flight.state[VELOCITY]) > MIN_SPEED_M_S:
+                self._t_moved_ns = self.t_ns
+        elif one.eye != old.eye or math.dist(one[1:3], old[1:3]) + abs(one.diameter_px - old.diameter_px) > 1:
             self._t_moved_ns, self._moved_to = self.t_ns, one
         return True
 
@@ -110,6 +118,8 @@ class StereoTrack(Track):
         mean, covariance = weigh_calibration(self.flight.state, self.flight.covariance)
         state, spread = mean.tolist(), covariance[:6, :6]
         keys = forecast(mean, covariance, self.flight.physics, self.bounces, self.t_ns, self._tracker.settings)
+        for moment in filter(None, map(keys.get, ("landing", "intercept"))):
+            moment["t_sigma_ns"] = round(math.hypot(moment["t_sigma_ns"], self._tracker.delay_sigma_s * 1e9))
         if not self.bounces:
             self.call = {name: keys[name] for name in ("is_in", "in_probability") if name in keys}
         if self.contested:
@@ -122,8 +132,10 @@ class StereoTrack(Track):
 
 
 class StereoTracker(Tracker[StereoTrack]):
-    def __init__(self, ledger: Ledger, rig: Rig, settings: Settings) -> None:
+    def __init__(self, ledger: Ledger, rig: Rig, settings: Settings, delay_sigma_s: float = 0.0) -> None:
         super().__init__(ledger)
+        self.delay_sigma_s = delay_sigma_s
+        self.clock_sigma_s = math.hypot(delay_sigma_s, settings.base.clock_sigma_ms / 1e3 if settings.base else 0)
         self.rig, self.settings, self.conditions = rig, settings, Conditions(settings)
         self._epoch_ns: int | None = None
 

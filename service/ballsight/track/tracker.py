@@ -143,7 +143,9 @@ class Tracker(ABC, Generic[AnyTrack]):
 
     def adopt(self, t_ns: int, detections: list[Detection]) -> None:
         """Start tracks, on probation, from detections that belong to none."""
-        self._tracks += self._start(t_ns, detections, MAX_TRACKS - len(self._tracks))
+        self._tracks += self._start(
+            t_ns, [one for one in detections if not one.scenery], MAX_TRACKS - len(self._tracks)
+        )
 
     def _drop(self, unwanted: Callable[[AnyTrack], bool]) -> None:
         for track in list(filter(unwanted, self._tracks)):
@@ -182,6 +184,8 @@ def _associate(tracks: Sequence[AnyTrack], detections: Sequence[Detection]) -> d
     pairs = []
     for index, track in enumerate(tracks):
         for hint, one in itertools.product(track.hints, detections):
+            if one.scenery and not track.id:
+                continue
             if one.eye == hint.eye and (off := math.dist(one[1:3], hint[1:3]) / hint.gate_px) < 1:
                 resized = size_mismatch(one.diameter_px, hint.diameter_px)
                 if resized < 0.7:

@@ -1,0 +1,1 @@
+"""Measures what the settings need: the camera's pose, and its delay."""

@@ -1,0 +1,26 @@
+"""How long a frame takes from its exposure to the computer."""
+
+from typing import NamedTuple
+
+from ballsight.settings import CameraSettings
+
+# Stereolabs' range for its USB models, in milliseconds, by frames a second.
+USB_ZED_MS = {15: (133, 200), 30: (66, 100), 60: (30, 45), 100: (20, 30)}
+OTHER_FRAMES, OTHER_SIGMA_FRAMES = 2.25, 1.0  # no figure is published
+
+
+class Delay(NamedTuple):
+    ns: int = 0
+    sigma_ns: int = 0
+    basis: str | None = None  # `assumed` or `measured`; None where there is no camera
+
+
+def capture_delay(camera: CameraSettings, fps: float, *, usb_zed: bool) -> Delay:
+    if camera.capture_delay_ms is not None:
+        delay_ms, sigma_ms, basis = camera.capture_delay_ms, camera.capture_delay_sigma_ms, "measured"
+    elif usb_zed and round(fps) in USB_ZED_MS:
+        low_ms, high_ms = USB_ZED_MS[round(fps)]
+        delay_ms, sigma_ms, basis = (low_ms + high_ms) / 2, (high_ms - low_ms) / 3, "assumed"
+    else:
+        delay_ms, sigma_ms, basis = 1e3 * OTHER_FRAMES / fps, 1e3 * OTHER_SIGMA_FRAMES / fps, "assumed"
+    return Delay(round(delay_ms * 1e6), round(sigma_ms * 1e6), basis)

@@ -1,0 +1,131 @@
+import itertools
+import json
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from ballsight.base import BaseTrack
+from ballsight.cli import main
+from ballsight.evaluate.scenes import summarise, truths_of
+from ballsight.settings import BaseSettings, CameraSettings, load_settings
+from ballsight.sim.drive import reported_poses, true_pose
+from ballsight.sim.rally import drives
+from ballsight.sim.riding import ScriptedSim
+from ballsight_proto import BasePose, Subscriber
+from helpers import COMMAND, free_endpoint, make_pipeline, refused, running, toss, write_video, write_yaml
+
+MOUNT = "[camera]\nposition = [0.2, 0.0, 1.4]  # the mast\nyaw_deg = 0\npitch_deg = 0\nroll_deg = 0\n"
+
+
+def exact_pose(t_s, **keys):
+    position_m, rotation = true_pose(t_s)
+    return BasePose(t_ns=round(t_s * 1e9), position=position_m, quaternion_xyzw=rotation.as_quat(), **keys)
+
+
+def test_poses_are_interpolated_and_extrapolated_for_20_ms_at_most():
+    track = BaseTrack(BaseSettings())
+    for tick in (*range(50), *range(70, 100)):
+        pose = exact_pose(tick / 100)  # a quaternion's sign means nothing
+        track.add(pose.model_copy(update={"quaternion_xyzw": np.multiply(pose.quaternion_xyzw, (-1) ** tick)}))
+    for t_s in (0.033, 0.485, 0.8, 1.009):
+        motion, (position_m, rotation) = track.at(round(t_s * 1e9)), true_pose(t_s)
+        assert math.dist(motion.position_m, position_m) < 0.003
+        assert (Rotation.from_matrix(motion.rotation) * rotation.inv()).magnitude() < 0.015
+        assert math.hypot(*motion.rates[:3]) == pytest.approx(2, abs=0.01)
+    assert [track.at(t_ms * 10**6) for t_ms in (-1, 600, 1011)] == [None] * 3
+    assert not track.add(exact_pose(0.5))
+    track.add(exact_pose(1.0, covariance=np.eye(6).tolist()))
+    assert track.at(10**9) is None
+    assert track.dropped == {"out_of_order": 1, "too_unsure": 1}
+
+
+def test_predictions_hold_and_stay_honest_while_the_base_drives():
+    source = ScriptedSim(drives(7, 3))
+    pipeline = make_pipeline(source, base=BaseSettings())
+    states = [pipeline.step(frame) for frame in iter(source.read, None)]
+    scores = summarise([(truths_of(source.rally, 2.0), states)])
+    assert max(scores[f"{kind}_0.3s_m"]["median"] for kind in ("landing", "intercept")) < 0.2
+    assert scores["inside_95"] > 0.8
+    assert {state.ball.id for state in states if state.ball} == {1, 2, 3}
+
+
+@pytest.fixture(scope="module")
+def frames():
+    source = ScriptedSim(toss().rally, CameraSettings(resolution="VGA"))
+    return source, list(iter(source.read, None))
+
+
+def states_with(frames, change):
+    pipeline = make_pipeline(frames[0], base=BaseSettings())
+    return [pipeline.step(replace(frame, poses=tuple(change(frame)))) for frame in frames[1]]
+
+
+def test_without_fresh_poses_there_is_no_ball_and_then_it_recovers(frames):
+    states = states_with(frames, lambda frame: () if 35 <= frame.index < 45 else frame.poses)
+    assert {(state.status, state.ball, state.valid_for_ns) for state in states[38:44]} == {("no_pose", None, 0)}
+    assert states[33].status == states[55].status == "tracking"
+
+
+def test_pose_uncertainty_widens_the_covariances_and_a_pose_moves_the_plane(frames):
+    def ball(sigma_m):
+        keys = {"covariance": np.diag([sigma_m**2] * 3 + [1e-6] * 3).tolist(), "plane_x": 3.0}
+        return states_with(frames, lambda frame: (pose.model_copy(update=keys) for pose in frame.poses))[50].ball
+
+    sure, unsure = ball(0.005), ball(0.08)
+    assert unsure.covariance[1][1] > 0.07**2 > sure.covariance[1][1]
+    assert unsure.landing.covariance[1][1] > 0.07**2 + sure.landing.covariance[1][1] / 2
+    assert unsure.intercept.covariance[0][0] > sure.intercept.covariance[0][0]
+    assert sure.intercept.position[0] == pytest.approx(3.0)
+
+
+@pytest.fixture(scope="module")
+def recording(frames, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("base")
+    write_video(folder / "video.mp4", [frame.image for frame in frames[1]])
+    write_yaml(folder / "stereo.yaml", frames[0].calibration)
+    (folder / "robot.toml").write_text(MOUNT + 'calibration = "stereo.yaml"\nrow_time_us = 15.7\n[base]\n')
+    return folder, [str(folder / "video.mp4"), "--config", str(folder / "robot.toml"), "--poses", str(folder / "p")]
+
+
+def write_poses(folder, skew_ns=0):
+    lines = [pose.model_dump_json() for pose in itertools.islice(reported_poses(0, skew_ns), 400)]
+    (folder / "p").write_text("\ufeff" + "\r\n".join([*lines, "", " "]), "utf-8")
+
+
+def test_track_replays_poses(recording, capfd):
+    write_poses(recording[0])
+    assert main(["track", *recording[1]]) == 0
+    t_s, place_m = toss().rally.shots[0].contacts[0]
+    state = json.loads(capfd.readouterr().out.splitlines()[int((t_s - 0.15) * 60)])
+    assert math.dist(state["ball"]["landing"]["position"], place_m) < 0.4
+    assert "give --poses" in refused(capfd, "track", *recording[1][:3])
+    (recording[0] / "p").write_text('\n{"t_ns": 0, "position": [0, 0, 0], "quaternion_xyzw": [0, 0, 0, 2]}')
+    assert "line 2: quaternion_xyzw" in refused(capfd, "track", *recording[1])
+
+
+def test_the_delay_command_recovers_40_ms_from_a_recording(recording, capfd):
+    write_poses(recording[0], skew_ns=-40_000_000)
+    assert main(["delay", *recording[1]]) == 0
+    assert float(capfd.readouterr().out.split()[4]) == pytest.approx(40, abs=2)
+    still = [exact_pose(0).model_copy(update={"t_ns": tick * 10**7}).model_dump_json() for tick in range(200)]
+    (recording[0] / "p").write_text("\n".join(still))
+    assert "to and fro" in refused(capfd, "delay", *recording[1])
+
+
+def test_the_delay_command_measures_a_running_camera_and_writes_the_result(tmp_path):
+    endpoint, poses, config = free_endpoint(), free_endpoint(), tmp_path / "robot.toml"
+    config.write_text(MOUNT + f'resolution = "VGA"\ncapture_delay_ms = 40\n[base]\npose_endpoint = "{poses}"\n')
+    command = [*COMMAND, "delay", "sim", "--config", config, "--endpoint", endpoint, "--duration", "3"]
+    with running(command) as process, Subscriber(endpoint, pose_endpoint=poses) as robot:
+        while process.poll() is None:
+            t_ns = time.monotonic_ns()
+            robot.send_pose(exact_pose(t_ns / 1e9))
+            time.sleep(0.004)
+    camera = load_settings(config).camera
+    assert (process.returncode, camera.capture_delay_ms) == (0, pytest.approx(40, abs=3))
+    assert camera.capture_delay_sigma_ms < 2
+    assert "# the mast" in config.read_text()
