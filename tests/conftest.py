@@ -30,3 +30,24 @@ def cpp(tmp_path_factory, needs):
     needs(subprocess.run(configure, capture_output=True).returncode == 0, "cppzmq-dev and libmsgpack-cxx-dev")
     subprocess.run(["cmake", "--build", build, "-j2"], check=True)
     return build
+
+
+@pytest.fixture(scope="session")
+def browser(needs):
+    from playwright.sync_api import sync_playwright
+
+    chromium = needs(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """A phone's. A script error, or a request to anywhere but this machine, fails the test."""
+    page, complaints = browser.new_page(viewport={"width": 390, "height": 844}), []
+    page.on("pageerror", lambda error: complaints.append(error))
+    local = ("http://127.0.0.1:", "data:", "file:")
+    page.on("request", lambda request: request.url.startswith(local) or complaints.append(request.url))
+    yield page
+    page.close()
+    assert not complaints

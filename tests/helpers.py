@@ -1,17 +1,21 @@
 import math
+import os
 import socket
 import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
 import numpy as np
 
 from ballsight.assembly import assemble
+from ballsight.calibration import Calibration
 from ballsight.cli import main
+from ballsight.lens import make_lens
 from ballsight.rig import Rig
 from ballsight.settings import CameraSettings, Settings
 from ballsight.sim.physics import fly
@@ -19,6 +23,9 @@ from ballsight.sim.rally import Rally
 from ballsight.sim.source import POSE, SimSource, sim_calibration
 
 COMMAND = [sys.executable, "-m", "ballsight"]
+TESTS = Path(__file__).parent
+WITH_ZED = os.environ | {"PYTHONPATH": f"{TESTS / 'sdk'}:{TESTS}"}  # the environment of a process with a camera
+SIM_POSE = "[camera]\nposition = [-0.5, 0.2, 1.4]\nyaw_deg = 0\npitch_deg = 0\nroll_deg = 0\n"
 
 
 def ballsight(*arguments, **options):
@@ -50,6 +57,12 @@ def toss(**changes):
     """One short, near throw, filmed small: quick to render and to track."""
     shot = fly(0.2, np.array([7.5, 0.8, 1.2]), np.array([-5.0, -1.0, 3.0]))
     return SimSource(replace(Rally(0, (shot.until(1.3),)), **changes), CameraSettings(resolution="VGA"))
+
+
+def rectified_sim(focal_px=280):
+    lens = make_lens(focal_px, focal_px, 338, 185)
+    calibration = Calibration(672, 376, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]), 15.6)
+    return SimSource(toss().rally, calibration=calibration)
 
 
 def make_pipeline(source, device="cpu", search=None, **sections):

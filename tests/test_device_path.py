@@ -43,7 +43,7 @@ def test_the_graphs_stay_on_the_device_and_have_static_shapes():
 def test_the_device_keeps_the_same_history_as_the_host_from_one_upload_a_frame(monkeypatch):
     source, uploads = toss(), []
     pipeline = make_pipeline(source, search="full")
-    kept, upload = pipeline.detector._search.on_device, device_history.DeviceHistory.upload
+    kept, upload = pipeline.eyes.detector._search.on_device, device_history.DeviceHistory.upload
     addresses = [value.data_ptr() for value in kept.images.values()]
     pipeline.step(source.read())
     monkeypatch.setattr(type(kept), "upload", lambda *given: uploads.append(given[1]) or upload(*given))
@@ -52,7 +52,7 @@ def test_the_device_keeps_the_same_history_as_the_host_from_one_upload_a_frame(m
     assert state.ball
     assert uploads == ["frame"] * 25
     assert addresses == [value.data_ptr() for value in kept.images.values()]
-    for value, image in zip(kept.images.values(), pipeline.detector.history.images, strict=True):
+    for value, image in zip(kept.images.values(), pipeline.eyes.detector.history.images, strict=True):
         assert np.array_equal(value.numpy().reshape(kept.padded.shape)[:376], image)
 
 

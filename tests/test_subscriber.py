@@ -7,7 +7,7 @@ import msgpack
 import pytest
 from pydantic import ValidationError
 
-from ballsight.cli import DEFAULT_ENDPOINT as CLI_ENDPOINT
+from ballsight.arguments import DEFAULT_ENDPOINT as CLI_ENDPOINT
 from ballsight.errors import InputError
 from ballsight.publish.publisher import Publisher
 from ballsight.publish.sockets import PRIVATE_ENDPOINT

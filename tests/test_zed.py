@@ -15,26 +15,18 @@ import pytest
 
 import zed_double as sl
 from ballsight.assembly import assemble
-from ballsight.calibration import Calibration
 from ballsight.camera import zed
 from ballsight.camera.source import Fault
 from ballsight.camera.sources import open_source
 from ballsight.cli import main
 from ballsight.errors import InputError
-from ballsight.lens import make_lens
 from ballsight.publish.publisher import Publisher
 from ballsight.publish.sockets import PRIVATE_ENDPOINT
 from ballsight.service import serve
 from ballsight.settings import CameraSettings, Settings
-from ballsight.sim.source import POSE, SimSource
+from ballsight.sim.source import POSE
 from ballsight_proto import Subscriber
-from helpers import toss
-
-
-def rectified_sim(focal_px=280):
-    lens = make_lens(focal_px, focal_px, 338, 185)
-    calibration = Calibration(672, 376, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]), 15.6)
-    return SimSource(toss().rally, calibration=calibration)
+from helpers import rectified_sim
 
 
 @pytest.fixture(scope="module")
@@ -173,6 +165,15 @@ def test_gpu_images_come_with_a_copy_for_the_host(bench, monkeypatch, tmp_path):
     assert first.image_on_device.flags.c_contiguous
     assert np.array_equal(first.image, bench.sim.render(0))
     assert np.array_equal(first.image_on_device, first.image)
+
+
+def test_svo_recording_stops_with_a_warning_and_the_frames_go_on(bench, tmp_path):
+    (source := open_zed()).record_svo(tmp_path / "a.svo2")
+    with pytest.raises(InputError, match="not taken"):
+        source.record_svo(tmp_path / "a.svo2")
+    assert (source.read().index, source.warnings) == (0, ())
+    bench.disk_full = True
+    assert (source.read().index, source.warnings) == (1, ("recording_stopped",))
 
 
 def test_the_pypi_package_of_the_same_name_is_named(monkeypatch, tmp_path):

@@ -10,6 +10,7 @@ import time
 import types
 from collections import deque
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -44,6 +45,7 @@ COORDINATE_SYSTEM = enum.Enum("COORDINATE_SYSTEM", "IMAGE")
 FLIP_MODE = enum.Enum("FLIP_MODE", "OFF ON AUTO")
 MEM = enum.Enum("MEM", "CPU GPU")
 VIEW = enum.Enum("VIEW", "LEFT SIDE_BY_SIDE")
+SVO_COMPRESSION_MODE = enum.Enum("SVO_COMPRESSION_MODE", "LOSSLESS H264")
 TIME_REFERENCE = enum.Enum("TIME_REFERENCE", "IMAGE CURRENT")
 SVO_START_NS = 1_700_000_000 * 10**9
 
@@ -61,6 +63,9 @@ class Bench:
     inits: list = field(default_factory=list)
     settings: dict = field(default_factory=dict)
     count: int = -1
+    disk_full: bool = False
+    before_grab: object = None  # may give the name of a code
+    trouble: object = None  # may change an image
 
 
 _bench = None
@@ -156,6 +161,27 @@ class CameraInformation:
     camera_configuration: CameraConfiguration
 
 
+@dataclass(slots=True)
+class RecordingParameters:
+    video_filename: str
+    compression_mode: SVO_COMPRESSION_MODE
+
+
+@dataclass(slots=True)
+class RecordingStatus:
+    status: bool
+
+
+class IMUData:
+    def get_linear_acceleration(self):
+        return (9.81 * _bench.sim.rig.eye_from_court[0][:, 2]).tolist()
+
+
+class SensorsData:
+    def get_imu_data(self):
+        return IMUData()
+
+
 class _OnGpu(np.ndarray):
     def get(self, out):
         out[:] = self
@@ -193,6 +219,8 @@ class Camera:
 
     def grab(self, py_runtime):
         assert self._init, "grab on a closed camera"
+        if _bench.before_grab and (name := _bench.before_grab()):
+            return ERROR_CODE[name]
         _bench.count += 1
         if self._init._svo:
             if _bench.count >= _bench.sim.rally_frames:
@@ -202,6 +230,19 @@ class Camera:
             self._stamp_ns = self._zero_ns + self._elapsed_ns(_bench.count)
             time.sleep(max(0, self._stamp_ns - time.time_ns()) / 1e9)
         return ERROR_CODE[_bench.grabs.get(_bench.count, "SUCCESS")]
+
+    def get_sensors_data(self, py_sensor_data, time_reference):
+        return ERROR_CODE.FAILURE if _bench.model is MODEL.ZED else ERROR_CODE.SUCCESS
+
+    def enable_recording(self, record):
+        Path(record.video_filename).write_bytes(b"svo")
+        return ERROR_CODE.SUCCESS
+
+    def get_recording_status(self):
+        return RecordingStatus(not _bench.disk_full)
+
+    def disable_recording(self):
+        pass
 
     def read(self):
         raise NotImplementedError  # its presence marks SDK 5
@@ -213,7 +254,9 @@ class Camera:
 
     def retrieve_image(self, py_mat, view=VIEW.LEFT, mem_type=MEM.CPU):
         py_mat._memory = mem_type
-        image = cv2.cvtColor(_bench.sim.render(_bench.count), cv2.COLOR_BGR2BGRA)
+        image = cv2.cvtColor(
+            _bench.trouble(_bench.count) if _bench.trouble else _bench.sim.render(_bench.count), cv2.COLOR_BGR2BGRA
+        )
         image = image if view is VIEW.SIDE_BY_SIDE else np.hsplit(image, 2)[0]
         if py_mat._pixels is None or py_mat._pixels.shape != image.shape:
             py_mat._pixels = np.empty_like(image)

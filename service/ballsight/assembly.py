@@ -15,6 +15,7 @@ from ballsight.detect.runtime import choose_device
 from ballsight.detect.search import Search
 from ballsight.detect.window_search import WindowSearch
 from ballsight.errors import InputError
+from ballsight.perception import Eyes, Perception
 from ballsight.pipeline import Pipeline, Run
 from ballsight.rig import Rig
 from ballsight.settings import Settings
@@ -36,13 +37,8 @@ def _yolobr(model: Path, device: str, search: str, width_px: int, height_px: int
     return WindowSearch(model, device)
 
 
-def assemble(source: Source, settings: Settings, device: str, search: str | None, *, real_time: bool) -> Pipeline:
-    if source.real_time and not real_time:
-        raise InputError("this command needs a recording, and the source is a live camera: use ballsight run")
-    if source.calibration:
-        Rig.from_settings(source.calibration, settings.camera)  # a missing pose is refused before anything slow
-    elif settings.base:
-        raise InputError("[base] needs a stereo camera: set camera.calibration, or remove [base]")
+def perceive(source: Source, settings: Settings, device: str, search: str | None) -> tuple[Perception, str]:
+    """Also the device that was chosen."""
     model = settings.detector.model or shipped_model()
     asked, (device, reason) = device, choose_device(device, model)
     cv2.setNumThreads(1)  # its images here are tiny, and its idle threads spin
@@ -53,6 +49,19 @@ def assemble(source: Source, settings: Settings, device: str, search: str | None
         pin(source.pool.memory)
     if asked == "auto":
         log.info("device auto chose %s: %s", device, reason)
+    return Perception(detector, settings), device
+
+
+def assemble(
+    source: Source, settings: Settings, device: str, search: str | None, *, real_time: bool
+) -> Pipeline[Perception]:
+    if source.real_time and not real_time:
+        raise InputError("this command needs a recording, and the source is a live camera: use ballsight run")
+    if source.calibration:
+        Rig.from_settings(source.calibration, settings.camera)  # a missing pose is refused before anything slow
+    elif settings.base:
+        raise InputError("[base] needs a stereo camera: set camera.calibration, or remove [base]")
+    eyes, device = perceive(source, settings, device, search)
     unset = [name for name in ("yaw_deg", "pitch_deg", "roll_deg") if name not in settings.camera.model_fields_set]
     if unset and source.calibration:
         log.warning("taking 0 for camera.%s", ", ".join(unset))
@@ -64,4 +73,10 @@ def assemble(source: Source, settings: Settings, device: str, search: str | None
         run = Run(uuid.uuid4().hex, source.origin, clock_id(), device, valid_for_ns, source.delay)
     else:  # the same file always gives the same lines
         run = Run("track", source.origin, "file", device, valid_for_ns, source.delay)
-    return Pipeline(settings, run, detector, source.calibration)
+    pipeline = Pipeline(settings, run, eyes, source.calibration)
+    add_revisers(pipeline)
+    return pipeline
+
+
+def add_revisers(pipeline: Pipeline[Eyes]) -> None:
+    pass

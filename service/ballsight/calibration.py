@@ -15,3 +15,5 @@ class Calibration:
     right_from_left: np.ndarray  # a point in the right eye is right_from_left @ point + translation_m
     translation_m: np.ndarray
     row_time_us: float = 0.0
+    serial: int | None = None
+    rectified: bool = False

@@ -6,7 +6,9 @@ NET_X_M = LENGTH_M / 2
 SERVICE_LINE_M = 6.40  # from the net
 SINGLES_HALF_WIDTH_M = 4.115
 DOUBLES_HALF_WIDTH_M = 5.485
+LINE_M = 0.05  # every length above runs to a line's outer edge
 POST_Y_M = DOUBLES_HALF_WIDTH_M + 0.914
+SIZES_M = {name.lower(): value for name, value in dict(globals()).items() if name.endswith("_M")}  # for the pages
 
 
 def net_height_m(y_m: float) -> float:

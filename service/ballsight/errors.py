@@ -1,11 +1,18 @@
 """The one error that users are expected to mend."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class InputError(Exception):
     """Bad input or settings. The text is one line that names the cause and the mend."""
+
+
+def refuse(error: InputError) -> int:
+    """Says it in one line, and gives the exit status."""
+    print("ballsight:", " ".join(str(error).splitlines()), file=sys.stderr)
+    return 2
 
 
 @contextmanager

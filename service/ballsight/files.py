@@ -3,9 +3,11 @@
 import itertools
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from ballsight.errors import InputError
 
@@ -43,6 +45,17 @@ def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | N
 def require_suffix(output: Path | None, suffixes: tuple[str, ...]) -> None:
     if output and output.suffix.lower() not in suffixes:
         raise InputError(f"cannot write {output} in that format: end its name in {', '.join(suffixes)}")
+
+
+@contextmanager
+def writing_lines(path: Path | None) -> Iterator[TextIO]:
+    """The file, replaced only if the block succeeds; without one, standard output."""
+    if not path:
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    with replacing(path) as partial, partial.open("a", encoding="utf-8") as file:
+        yield file
 
 
 @contextmanager

@@ -30,6 +30,13 @@ def court_from_camera(yaw_deg: float, pitch_deg: float, roll_deg: float) -> np.n
     )
 
 
+def angles_deg(court_from_left: np.ndarray) -> tuple[float, float, float]:
+    """The yaw, pitch and roll that `court_from_camera` takes."""
+    right, down, forward = court_from_left.T
+    yaw, pitch = math.atan2(forward[1], forward[0]), math.atan2(forward[2], math.hypot(*forward[:2]))
+    return math.degrees(yaw), math.degrees(pitch), math.degrees(math.atan2(-right[2], -down[2]))
+
+
 def _widest_ray(lens: np.ndarray) -> float:
     """The tangent of the angle at which the distortion polynomial folds back into the picture."""
     tangents = np.arange(0, 4, 0.02)
@@ -85,9 +92,15 @@ class Rig:
     def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> "Rig":
         if camera.position is None:
             raise InputError(
-                "a stereo camera needs its pose: measure the left lens, and set position, yaw_deg, pitch_deg and "
-                "roll_deg under [camera] in the --config file (docs/cameras.md)"
+                "a stereo camera needs its pose: run ballsight calibrate, or measure the left lens and set position, "
+                "yaw_deg, pitch_deg and roll_deg under [camera] in the --config file"
             )
+        if camera.serial and calibration.serial and camera.serial != calibration.serial:
+            raise InputError(
+                f"the pose is that of camera {camera.serial}, and this is {calibration.serial}: run ballsight calibrate"
+            )
+        if camera.images not in (None, images := "rectified" if calibration.rectified else "raw"):
+            raise InputError(f"the pose is for {camera.images} images, and these are {images}: run ballsight calibrate")
         rotation = court_from_camera(camera.yaw_deg, camera.pitch_deg, camera.roll_deg)
         row_time_us = calibration.row_time_us if camera.row_time_us is None else camera.row_time_us
         return cls(calibration, np.array(camera.position), rotation, row_time_us)

@@ -1,18 +1,20 @@
 """The frame loop."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from ballsight.camera.feeds import Reader, at_own_pace, newest, unpaced
 from ballsight.camera.source import Fault, Source
 from ballsight.frame import Frame
+from ballsight.perception import Eyes
 from ballsight.pipeline import Pipeline
 from ballsight.publish.publisher import Publisher
-from ballsight_proto import BallState, BasePose
+from ballsight_proto import BallState
 
 SWEEP_EVERY = 100  # messages
+Watcher = Callable[[Frame | Fault, BallState], None]  # called after each message, and must not wait
 
 
 @contextmanager
@@ -32,23 +34,29 @@ def _feed(source: Source, reader: Reader, paced: bool) -> Iterator[Frame | Fault
     return at_own_pace(reader, source.delay.ns) if paced else unpaced(reader)
 
 
-def serve(source: Source, pipeline: Pipeline, publisher: Publisher, *, paced: bool = True) -> Iterator[BallState]:
+def serve(
+    source: Source,
+    pipeline: Pipeline[Eyes],
+    publisher: Publisher,
+    watchers: Sequence[Watcher] = (),
+    *,
+    paced: bool = True,
+) -> Generator[BallState, None, None]:
     """Publishes until the source ends, and closes it. Yields each state once it is out and tidied up after."""
     with _no_automatic_collection(), closing(Reader(source)) as reader:
         for item in _feed(source, reader, paced):
             pipeline.mark("wait")
             pipeline.warnings = source.warnings
-            poses: tuple[BasePose, ...] = ()
             if publisher.poses:
                 poses, pipeline.poses_dropped = publisher.poses.take(), publisher.poses.dropped
                 source.follow(poses)
-            if isinstance(item, Fault):
-                state = pipeline.fault(item.status, poses)
-            else:
-                state = pipeline.step(replace(item, poses=poses) if poses else item)
+                item = replace(item, poses=poses or item.poses)
+            state = pipeline.fault(item.status, item.poses) if isinstance(item, Fault) else pipeline.step(item)
             state = publisher.send(state)
             pipeline.mark("publish")
             pipeline.settle()
+            for watch in watchers:
+                watch(item, state)
             if state.seq % SWEEP_EVERY == 0:
                 gc.collect()
             pipeline.mark("settle")

@@ -2,11 +2,22 @@
 
 import difflib
 import os
+import re
 import sys
+from argparse import Namespace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from ballsight.errors import InputError
 from ballsight.files import read_text
@@ -24,6 +35,8 @@ def _beside_settings(path: Path, info: ValidationInfo) -> Path:
 
 
 File = Annotated[Path, Field(strict=False), AfterValidator(_beside_settings)]
+Lower = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Upper = BeforeValidator(lambda word: word.strip().upper() if isinstance(word, str) else word)
 Metres = Annotated[float, Field(ge=-100, le=100)]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
 
@@ -38,8 +51,10 @@ class CameraSettings(_Section):
     yaw_deg: Degrees = 0.0
     pitch_deg: Degrees = 0.0
     roll_deg: Degrees = 0.0
+    serial: int | None = Field(None, ge=1)
+    images: Annotated[Literal["raw", "rectified"], Lower] | None = None
     row_time_us: float | None = Field(None, ge=0, le=200)
-    resolution: Literal["HD2K", "HD1200", "HD1080", "HD720", "SVGA", "VGA"] | None = None
+    resolution: Annotated[Literal["HD2K", "HD1200", "HD1080", "HD720", "SVGA", "VGA"], Upper] | None = None
     fps: float | None = Field(None, ge=1, le=1000)
     exposure_us: float = Field(2000.0, gt=0, le=66_000)
     gain: float = Field(60.0, ge=0, le=100)
@@ -60,7 +75,7 @@ class InterceptSettings(_Section):
 
 
 class CourtSettings(_Section):
-    surface: Literal["hard", "clay", "grass"] = "hard"
+    surface: Annotated[Literal["hard", "clay", "grass"], Lower] = "hard"
     doubles: bool = False
     net: bool = True
     wall_x: Metres | None = None
@@ -100,6 +115,10 @@ class NetworkSettings(_Section):
         return self
 
 
+class ServiceSettings(_Section):
+    restart_after_s: float = Field(10.0, ge=1, le=600)
+
+
 class Settings(_Section):
     camera: CameraSettings = CameraSettings()
     intercept: InterceptSettings = InterceptSettings()
@@ -109,6 +128,14 @@ class Settings(_Section):
     detector: DetectorSettings = DetectorSettings()
     base: BaseSettings | None = None
     network: NetworkSettings = NetworkSettings()
+    service: ServiceSettings = ServiceSettings()
+
+    def files(self) -> list[Path]:
+        """Those that the settings name."""
+        return [value for _, section in self for _, value in section or () if isinstance(value, Path)]
+
+    def with_keys(self, section: str, **keys: Any) -> "Settings":
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=keys)})
 
 
 SECTIONS: dict[str, type[BaseModel]] = {name: type(section or BaseSettings()) for name, section in Settings()}
@@ -118,13 +145,36 @@ def load_settings(path: Path | None) -> Settings:
     return Settings() if path is None else parse_settings(read_text(path, "settings file"), path)
 
 
+def settings_for(options: Namespace) -> Settings:
+    """Those of --config; without it, a recording's own."""
+    if not options.config and is_recording(source := getattr(options, "source", "")):
+        from ballsight.record.reader import Recording
+
+        return Recording(Path(source)).settings
+    return load_settings(options.config)
+
+
+def is_recording(source: str) -> bool:
+    return source.lower().endswith(".mcap")
+
+
 def parse_settings(text: str, path: Path) -> Settings:
     try:
         return Settings.model_validate(tomllib.loads(text), context=path.parent)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}; correct that line") from error
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error.errors()[0])}") from error
+        problem = error.errors()[0]
+        raise InputError(f"{path}{_line_of(text, problem['loc'][:2])}: {_explain(problem)}") from error
+
+
+def _line_of(text: str, keys: tuple[int | str, ...]) -> str:
+    lines, number = text.splitlines(), 0
+    for key in keys:
+        starts = re.compile(rf"\s*(\[\s*|\w+\.)?[\"']?{re.escape(str(key))}[\"']?\s*[=\].]")
+        if (number := next((n for n in range(number, len(lines)) if starts.match(lines[n])), -1)) < 0:
+            return ""
+    return f", line {number + 1}" if keys else ""
 
 
 def _explain(problem: Any) -> str:

@@ -21,7 +21,7 @@ from ballsight.errors import InputError
 from ballsight.frame import Frame
 from ballsight.publish.publisher import Publisher
 from ballsight.publish.sockets import PRIVATE_ENDPOINT
-from ballsight.settings import Settings, load_settings
+from ballsight.settings import Settings, settings_for
 
 LOOP_S = 4.0
 LOOP_BYTES = 1_200_000_000
@@ -56,7 +56,7 @@ def run(options: Namespace, pipe: Connection) -> None:
     """Sends its endpoint, then its results; or an `InputError` in place of either."""
     set_up_process()
     try:
-        settings = load_settings(options.config)
+        settings = settings_for(options)
         # Its own ports, so that a running service is no obstacle; but poses come where the controller sends them.
         ports = settings.network.model_copy(update={"side_port": None})
         wire = Settings(network=ports, base=None if is_sim(options.source) else settings.base)
@@ -113,7 +113,7 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher) -> di
         "capture_delay": source.delay.basis,
         "device": state.health.device,
         "provider": PROVIDERS[state.health.device],
-        "search": pipeline.detector.search_name,
+        "search": pipeline.eyes.detector.search_name,
         "frames_dropped": state.health.frames_dropped,
         "load_s": t_ready_s - t_loading_s,
         "memory_mb": (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - own_bytes) / 1e6,

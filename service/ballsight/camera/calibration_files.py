@@ -3,6 +3,7 @@
 import configparser
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -25,6 +26,8 @@ ZED_MODES = {
 # Stereolabs' figures for the ZED 2, by picture height. They give none for 2K, so it takes that of 1080p.
 USB_ROW_TIME_US = {1242: 25.6, 1080: 25.6, 720: 15.7, 376: 15.6}
 BASELINE_RANGE_M = (0.02, 3.0)
+LARGEST = 1e9
+MAX_YAML_MARKS = 5000  # OpenCV recurses at each, and would overflow its stack
 _YAML_NAMES = {
     "left camera matrix": ("M1", "K1", "cameraMatrix1", "K_LEFT"),
     "right camera matrix": ("M2", "K2", "cameraMatrix2", "K_RIGHT"),
@@ -46,7 +49,8 @@ def load_calibration(path: Path, width_px: int, height_px: int) -> Calibration:
         _check(calibration)
     except ValueError as error:
         raise InputError(f"calibration {path}: {error}") from error
-    return calibration
+    serial = re.match(r"SN(\d{1,9})(?!\d)", path.name, re.I)
+    return replace(calibration, serial=int(serial[1]) if serial else None)
 
 
 def _check(calibration: Calibration) -> None:
@@ -88,8 +92,8 @@ class _ZedFile:
             value = float(text.replace(",", "."))
         except ValueError:
             value = math.nan
-        if not math.isfinite(value):
-            raise ValueError(f"{key} = {text!r} in [{section}] is not a finite number: correct it")
+        if not abs(value) < LARGEST:
+            raise ValueError(f"{key} = {text!r} in [{section}] is not a finite number of a plausible size: correct it")
         return value
 
     def lens(self, side: str, mode: str) -> np.ndarray:
@@ -130,6 +134,8 @@ def _read_zed(text: str, width_px: int, height_px: int) -> Calibration:
 
 
 def _read_opencv(text: str, width_px: int, height_px: int) -> Calibration:
+    if sum(map(text.count, ("[", "{", ":", "<"))) + len(re.findall(r"-(?![\d.])", text)) > MAX_YAML_MARKS:
+        raise ValueError(f"it is past the limit of {MAX_YAML_MARKS} keys and lists: keep only the calibration")
     try:
         storage = cv2.FileStorage("\n".join(text.strip().splitlines()), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         nodes = {key.lower(): storage.getNode(key) for key in storage.root().keys()}  # noqa: SIM118
@@ -140,7 +146,7 @@ def _read_opencv(text: str, width_px: int, height_px: int) -> Calibration:
     def find(what: str, sizes: tuple[int, ...]) -> np.ndarray:
         names = _YAML_NAMES[what]
         found = next((values[name.lower()] for name in names if name.lower() in values), None)
-        if found is None or found.size not in sizes or not np.isfinite(found).all():
+        if found is None or found.size not in sizes or not (np.abs(found) < LARGEST).all():
             count = " or ".join(map(str, sizes))
             raise ValueError(f"it lacks the {what}: add {' or '.join(names)}, with {count} finite numbers")
         return found

@@ -22,6 +22,7 @@ class Reader:
         depth = 1 if self._live else min(8, max(2, READ_AHEAD_BYTES // (3 * source.width_px * source.height_px)))
         self._queue: queue.Queue[Frame | Fault | Exception | None] = queue.Queue(depth)
         self._stopping = threading.Event()
+        source.t_read_s = time.monotonic()
         self._thread = threading.Thread(target=self._read, name="source", daemon=True)
         self._thread.start()
 
@@ -32,6 +33,7 @@ class Reader:
                 item = self._source.read()
             except Exception as error:  # raised again on the frame loop's thread
                 item = error
+            self._source.t_read_s = time.monotonic()
             if self._live:
                 self._discard()
             self._queue.put(item)

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ballsight.camera.source import Source
+from ballsight.camera.source import MAX_SIDE_PX, Source
 from ballsight.errors import InputError
 from ballsight.frame import Frame
 
@@ -40,7 +40,10 @@ class ImageSource(Source):
 
 
 def load_image(path: Path) -> np.ndarray:
-    image = cv2.imread(str(path))
+    try:
+        image = cv2.imread(str(path))
+    except cv2.error as error:  # from its header alone
+        raise InputError(f"{path} is past the limit of {MAX_SIDE_PX} px a side: resize it") from error
     if image is None:
         raise InputError(f"{path} cannot be read as an image: replace it or move it away")
     return image

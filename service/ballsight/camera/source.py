@@ -1,7 +1,9 @@
 """What every source offers."""
 
+import logging
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from ballsight.errors import InputError
 from ballsight.frame import Frame
 from ballsight_proto import BasePose
 
+log = logging.getLogger(__name__)
+
 MIN_SIDE_PX, MAX_SIDE_PX = 32, 8192
 MAX_AGE_NS = 1_000_000_000  # a live frame's stamp that is older is not believed
 
@@ -21,6 +25,7 @@ class Fault:
     """No usable frame this time; `status` is what to publish."""
 
     status: str
+    poses: tuple[BasePose, ...] = ()
 
 
 class Source(ABC):
@@ -33,6 +38,7 @@ class Source(ABC):
     delay = Delay()
     warnings: tuple[str, ...] = ()
     pool: FramePool | None = None
+    t_read_s = 0.0  # when a read last returned, on the monotonic clock
 
     @property
     def real_time(self) -> bool:
@@ -45,6 +51,22 @@ class Source(ABC):
 
     def follow(self, poses: tuple[BasePose, ...]) -> None:  # noqa: B027
         """A simulated camera rides on the base; a real one needs no telling."""
+
+    def warn(self, name: str, text: str) -> None:
+        """Logs it once, and names it in every message from now on."""
+        if name not in self.warnings:
+            self.warnings = (*self.warnings, name)
+            log.warning("%s", text)
+
+    def record_svo(self, path: Path) -> None:
+        raise InputError("only a ZED opened through its SDK records SVO2: use --record-frames video")
+
+    def exposure_us(self) -> float | None:
+        return None
+
+    def up(self) -> np.ndarray | None:
+        """Straight up in the left camera's axes, if it has an IMU and stands still."""
+        return None
 
     def close(self) -> None:  # noqa: B027
         """Release the camera or file."""

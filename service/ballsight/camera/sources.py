@@ -10,7 +10,7 @@ from ballsight.camera.uvc import UvcSource
 from ballsight.camera.zed import ZedSource
 from ballsight.detect.model import half_precision_path, shipped_model
 from ballsight.errors import InputError
-from ballsight.settings import Settings
+from ballsight.settings import Settings, is_recording
 
 KINDS = "zed, zed:SERIAL, an SVO file, a camera such as /dev/video0, a video, a folder of images, or sim"
 
@@ -23,7 +23,7 @@ def files_read(name: str, settings: Settings) -> list[Path | None]:
     """Every file that a run on this source reads, and so must not write."""
     path, model = Path(name), settings.detector.model or shipped_model()
     images = images_in(path) if path.is_dir() else []
-    return [path, *images, settings.camera.calibration, model, half_precision_path(model)]
+    return [path, *images, *settings.files(), model, half_precision_path(model)]
 
 
 def open_source(name: str, settings: Settings, *, endless: bool = False) -> tuple[Source, Settings]:
@@ -48,6 +48,11 @@ def open_source(name: str, settings: Settings, *, endless: bool = False) -> tupl
         raise InputError(f"the source {str(path) if name else name!r} does not exist: give {KINDS}")
     if path.suffix.lower() in (".svo", ".svo2"):
         return ZedSource(camera, recording=path), settings
+    if is_recording(name):
+        from ballsight.record.reader import Recording
+        from ballsight.record.source import RecordedSource
+
+        return RecordedSource(Recording(path)), settings
     if path.is_char_device():
         source = UvcSource(str(path), camera)
     elif path.is_dir():

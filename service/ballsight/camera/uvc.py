@@ -72,5 +72,9 @@ class UvcSource(Source):
         self._t_whole_ns = t_whole_ns
         return Frame(image, self._index, min(t_arrival_ns, t_whole_ns - self.delay.ns), t_arrival_ns, self.calibration)
 
+    def exposure_us(self) -> float | None:
+        units = self._capture.get(cv2.CAP_PROP_EXPOSURE)  # Video4Linux counts in 100 microseconds
+        return 100 * units if units > 0 else None
+
     def close(self) -> None:
         self._capture.release()

@@ -34,7 +34,7 @@ _MENDS = {
 _MEND_OTHERWISE = "run the SDK's ZED_Diagnostic tool"
 
 
-def _import_sdk() -> Any:
+def import_sdk() -> Any:
     try:
         return importlib.import_module("pyzed.sl")
     except ImportError as error:
@@ -46,7 +46,7 @@ def _import_sdk() -> Any:
 
 class ZedSource(Source):
     def __init__(self, settings: CameraSettings, serial: int | None = None, recording: Path | None = None) -> None:
-        self._sl = sl = _import_sdk()
+        self._sl = sl = import_sdk()
         if settings.gpu_images and not (hasattr(sl.Camera, "read") and importlib.util.find_spec("cupy")):
             raise InputError("camera.gpu_images needs ZED SDK 5 and CuPy: install them, or remove the setting")
         self._settings, self._serial, self._recording = settings, serial, recording
@@ -54,6 +54,7 @@ class ZedSource(Source):
         self._camera, self._mat, self._runtime = sl.Camera(), sl.Mat(), sl.RuntimeParameters()
         self._runtime.enable_depth = False
         self._index, self._stamp_ns, self._t_arrival_ns = -1, 0, 0
+        self._svo: Path | None = None
         self._wall_zero_ns: int | None = None
         self._reopen_wait_s = REOPEN_WAIT_S[0]
         try:
@@ -110,7 +111,9 @@ class ZedSource(Source):
             return
         row_time_us = USB_ROW_TIME_US.get(height_px, 0.0) if usb else 0.0
         translation_m = np.array([-baseline_m, 0, 0])
-        self.calibration = Calibration(width_px, height_px, (left, right), np.eye(3), translation_m, row_time_us)
+        self.calibration = Calibration(
+            width_px, height_px, (left, right), np.eye(3), translation_m, row_time_us, self._serial, rectified=True
+        )
 
     def _shorten_exposure(self) -> None:
         names, exposure_us, gain = self._sl.VIDEO_SETTINGS, self._settings.exposure_us, self._settings.gain
@@ -129,9 +132,33 @@ class ZedSource(Source):
             self._warn(code.name.lower())
 
     def _warn(self, name: str) -> None:
-        if name not in self.warnings:
-            self.warnings = (*self.warnings, name)
-            log.warning("the ZED reports %s", name)
+        self.warn(name, f"the ZED reports {name}")
+
+    def record_svo(self, path: Path) -> None:
+        if self._recording or path.exists():  # the SDK would overwrite it
+            raise InputError(f"cannot record {path}: it needs a live ZED, and a name that is not taken")
+        parameters = self._sl.RecordingParameters(str(path), self._sl.SVO_COMPRESSION_MODE.H264)
+        if (code := self._camera.enable_recording(parameters)).value > 0:
+            raise InputError(f"the ZED cannot record {path} ({code.name}): use --record-frames video")
+        self._svo = path
+
+    def _stop_svo(self, reason: str) -> None:
+        if self._svo:
+            self._camera.disable_recording()
+            if reason:
+                self.warn("recording_stopped", f"stopped recording to {self._svo}: {reason}")
+            self._svo = None
+
+    def exposure_us(self) -> float | None:
+        return None if self._recording else self._settings.exposure_us
+
+    def up(self) -> np.ndarray | None:
+        data = self._sl.SensorsData()
+        if self._recording or self._camera.get_sensors_data(data, self._sl.TIME_REFERENCE.IMAGE).value > 0:
+            return None
+        reading = np.array(data.get_imu_data().get_linear_acceleration())
+        # Which way the SDK points it is not documented; no camera hangs upside down.
+        return reading * -np.sign(reading[1]) if 9 < np.linalg.norm(reading) < 10.6 else None
 
     def read(self) -> Frame | Fault | None:
         for _ in range(SKIPS_BEFORE_FAULT):
@@ -147,6 +174,8 @@ class ZedSource(Source):
             if code.value > 0:
                 return self._fail(code.name)
             self._note(code)
+            if self._svo and not self._camera.get_recording_status().status:
+                self._stop_svo("a frame could not be written; the disk may be full")
             if code.name in ("CONFIGURATION_FALLBACK", "SENSOR_CONFIGURATION_CHANGED"):
                 self._read_information()
             if code.name != "CORRUPTED_FRAME" and (frame := self._retrieve()):
@@ -184,6 +213,7 @@ class ZedSource(Source):
         if self._recording:
             raise InputError(f"cannot read on in {self._recording} ({name}): give a whole SVO recording")
         log.warning("lost the ZED (%s): %s", name, _MENDS.get(name, _MEND_OTHERWISE))
+        self._stop_svo("the camera was lost")
         self.close()
         return Fault("no_camera")
 
@@ -195,5 +225,6 @@ class ZedSource(Source):
         return not failure
 
     def close(self) -> None:
+        self._stop_svo("")
         self._mat = self._sl.Mat()  # GPU memory must go before the camera's CUDA context does
         self._camera.close()

@@ -15,7 +15,7 @@ from ballsight.camera.sources import open_source
 from ballsight.errors import InputError
 from ballsight.label.consistency import accept
 from ballsight.label.yolo_format import DESCRIPTION, write_sample
-from ballsight.settings import load_settings
+from ballsight.settings import settings_for
 from ballsight_proto import BallState
 
 
@@ -50,10 +50,10 @@ def _label(number: int, name: str, options: Namespace, folder: Path) -> int:
 
 def _play(name: str, options: Namespace, job: str) -> Iterator[tuple[BallState, list[np.ndarray], tuple[int, int]]]:
     """Each state, with what the network saw of the left eye, and that eye's size in the source."""
-    source, settings = open_source(name, load_settings(options.config))
+    source, settings = open_source(name, settings_for(Namespace(**vars(options), source=name)))
     with closing(Reader(source)) as reader:
         pipeline = assemble(source, settings, options.device, options.search, real_time=False)
         size_px = (pipeline.rig.width_px if pipeline.rig else source.width_px, source.height_px)
         for frame in tqdm(in_order(reader), f"{job} {name}", source.frame_count, leave=False, disable=None):
-            state, history = pipeline.step(frame), pipeline.detector.history
+            state, history = pipeline.step(frame), pipeline.eyes.detector.history
             yield state, [image[:, : history.eye_width_px] for image in history.images], size_px

@@ -1,4 +1,3 @@
-import sys
 from argparse import Namespace
 from contextlib import ExitStack, closing
 
@@ -8,14 +7,14 @@ from ballsight.camera.feeds import Reader, in_order
 from ballsight.camera.pose_file import read_poses, with_poses
 from ballsight.camera.sources import files_read, is_sim, open_source
 from ballsight.errors import InputError
-from ballsight.files import refuse_overwriting, replacing, require_suffix
-from ballsight.settings import load_settings
+from ballsight.files import refuse_overwriting, replacing, require_suffix, writing_lines
+from ballsight.settings import is_recording, settings_for
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 
 
 def main(options: Namespace) -> None:
-    settings = load_settings(options.config)
+    settings = settings_for(options)
     refuse_overwriting(
         [options.out, options.video], [options.config, options.poses, *files_read(options.source, settings)]
     )
@@ -24,15 +23,13 @@ def main(options: Namespace) -> None:
         raise InputError(f"--out writes JSON lines, and {options.out} is named as a video: use --video")
     if options.poses and not settings.base:
         raise InputError("--poses needs a [base] section in the settings, which makes [camera] the mount on the base")
-    if settings.base and not options.poses and not is_sim(options.source):
+    if settings.base and not options.poses and not (is_sim(options.source) or is_recording(options.source)):
         raise InputError("the settings have [base], so the camera's pose is unknown: give --poses")
     poses = read_poses(options.poses) if options.poses else None
     source, settings = open_source(options.source, settings)
     with ExitStack() as stack:
         reader = stack.enter_context(closing(Reader(source)))
-        lines = sys.stdout
-        if options.out:
-            lines = stack.enter_context(stack.enter_context(replacing(options.out)).open("a", encoding="utf-8"))
+        lines = stack.enter_context(writing_lines(options.out))
         video_path = stack.enter_context(replacing(options.video)) if options.video else None
         from ballsight.assembly import assemble
 
@@ -49,4 +46,3 @@ def main(options: Namespace) -> None:
             lines.write(state.model_dump_json() + "\n")
             if video:
                 video.add(frame, state)
-        lines.flush()

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ballsight.errors import InputError
-from ballsight.evaluate.tables import read_table
 from ballsight.quantiles import quantile
+from ballsight.tables import read_table
 from ballsight_proto import BallState
 
 TOLERANCE_PX = 8.0  # or the ball's diameter, if that is more

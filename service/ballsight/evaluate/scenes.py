@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ballsight.evaluate.tables import read_table
 from ballsight.quantiles import quantile
 from ballsight.sim.rally import Rally
+from ballsight.tables import read_table
 from ballsight_proto import BallState
 
 LEADS_S = (0.8, 0.5, 0.3, 0.15)

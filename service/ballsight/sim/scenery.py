@@ -5,11 +5,11 @@ import numba
 import numpy as np
 
 from ballsight import court
+from ballsight.court import LINE_M
 from ballsight.lens import ray_from_pixel
 from ballsight.rig import Rig
 
 FENCE_X_M, FENCE_Y_M, FENCE_HEIGHT_M = 30.0, 18.0, 3.5
-LINE_M = 0.05
 
 
 def render_court(rig: Rig, eye: int) -> np.ndarray:
@@ -46,8 +46,8 @@ def _stripe(offset_m: float, pixel_m: float) -> float:
 
 @numba.njit(cache=True, nogil=True)
 def _ground(x: float, y: float, along_m: float, across_m: float) -> tuple[float, float, float]:
-    from_net, side = abs(x - court.NET_X_M), abs(y)
-    if from_net > court.NET_X_M + along_m or side > court.DOUBLES_HALF_WIDTH_M + across_m:
+    from_net, side = abs(x - court.NET_X_M) + LINE_M / 2, abs(y) + LINE_M / 2
+    if from_net > court.NET_X_M + LINE_M / 2 + along_m or side > court.DOUBLES_HALF_WIDTH_M + LINE_M / 2 + across_m:
         return 85.0, 120.0, 75.0
     paint = _stripe(from_net - court.NET_X_M, along_m)
     paint += _stripe(side - court.DOUBLES_HALF_WIDTH_M, across_m) + _stripe(side - court.SINGLES_HALF_WIDTH_M, across_m)

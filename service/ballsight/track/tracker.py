@@ -174,9 +174,9 @@ class Tracker(ABC, Generic[AnyTrack]):
         self._in_play = ball.id if ball else None
         return ball, tuple(Ball.model_validate(track.describe(in_play=False)) for _, track in claims[:MAX_OTHERS])
 
-    def measured(self) -> list[Detection]:
-        """This frame's detections of confirmed balls."""
-        return [one for track in self._tracks if track.id for one in track.seen]
+    def measured(self, ball_id: int | None = None) -> list[Detection]:
+        """This frame's detections of one confirmed ball, or of all."""
+        return [one for track in self._tracks if track.id and ball_id in (None, track.id) for one in track.seen]
 
 
 def _associate(tracks: Sequence[AnyTrack], detections: Sequence[Detection]) -> dict[AnyTrack, list[Detection]]:

@@ -1,0 +1,1 @@
+"""Recordings: one MCAP file with all that a run saw and said."""

@@ -1,0 +1,89 @@
+"""What a recording holds. Every message is JSON; those of a frame end with its state."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from ballsight.calibration import Calibration
+from ballsight.camera.source import MAX_SIDE_PX
+
+FORMAT = 1
+CALIBRATION, POSE, DETECTIONS, VIDEO, STATE = (
+    f"/ballsight/{name}" for name in ("calibration", "pose", "detections", "video", "state")
+)
+VIDEO_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "timestamp": {"type": "object", "properties": {"sec": {"type": "integer"}, "nsec": {"type": "integer"}}},
+        "frame_id": {"type": "string"},
+        "data": {"type": "string", "contentEncoding": "base64"},
+        "format": {"type": "string"},
+    },
+}
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Opening(_Stored):
+    """The metadata record `ballsight`, under its key `opening`; its key `format` has the version."""
+
+    settings: dict[str, Any]
+    run: dict[str, Any]
+    width_px: int = Field(le=MAX_SIDE_PX)
+    height_px: int = Field(le=MAX_SIDE_PX)
+    fps: float = Field(gt=0)
+    wall_zero_ns: int  # Unix time when the run's clock read 0
+
+
+class StoredCalibration(_Stored):
+    width_px: int
+    height_px: int
+    lenses: list[list[float]]
+    right_from_left: list[list[float]]
+    translation_m: list[float]
+    row_time_us: float
+    serial: int | None
+    rectified: bool
+
+    @classmethod
+    def of(cls, calibration: Calibration) -> "StoredCalibration":
+        return cls.model_validate({name: np.asarray(value).tolist() for name, value in vars(calibration).items()})
+
+    def restored(self) -> Calibration:
+        left, right = np.reshape(self.lenses, (2, 16))
+        arrays = (left, right), np.reshape(self.right_from_left, (3, 3)), np.reshape(self.translation_m, 3)
+        return Calibration(self.width_px, self.height_px, *arrays, self.row_time_us, self.serial, self.rectified)
+
+
+class Spot(_Stored):
+    """A detection."""
+
+    eye: int = Field(ge=0, le=1)
+    u_px: float
+    v_px: float
+    diameter_px: float = Field(gt=0)
+    confidence: float = Field(gt=0)
+    source: str
+    sigma_px: float
+    unrest: float
+    scenery: bool
+
+
+class Recovered(_Stored):
+    sought_px: tuple[float, float]
+    found: Spot
+
+
+class Seen(_Stored):
+    """What one frame showed: `perception.Sight`."""
+
+    camera_moved: bool
+    frozen: bool
+    scene_motion: list[list[float]] | None
+    detections: list[Spot]
+    recovered: list[Recovered]
+    late: list[Spot]
+    failed_in: str | None
