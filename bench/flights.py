@@ -7,6 +7,7 @@ filmed by the simulator's camera as noisy centres, and tracked, eight flights to
 import csv
 import itertools
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,8 @@ from ballsight.sim.source import POSE, sim_calibration
 
 FLIGHTS_A_RUN = 8
 PLANE_X_M = 4.0
+SETTINGS = Settings(camera=CameraSettings(**POSE), intercept=InterceptSettings(plane_x=PLANE_X_M))
+RIG = Rig.from_settings(sim_calibration(), SETTINGS.camera)
 
 
 def smooth(samples: np.ndarray, t_start_s: float) -> Trajectory:
@@ -39,19 +42,21 @@ def smooth(samples: np.ndarray, t_start_s: float) -> Trajectory:
     return Trajectory(t_start_s, path_m, ((t_start_s + bounce_s, contact_m),))
 
 
-def main(path: Path) -> None:
+def rallies(path: Path) -> Iterator[Rally]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         groups = itertools.groupby(csv.DictReader(file), lambda row: row["flight"])
         flights = [np.array([[float(row[name]) for name in "txyz"] for row in rows]) for _, rows in groups]
-    settings = Settings(camera=CameraSettings(**POSE), intercept=InterceptSettings(plane_x=PLANE_X_M))
-    rig, scenes = Rig.from_settings(sim_calibration(), settings.camera), []
     for first in range(0, len(flights), FLIGHTS_A_RUN):
         shots: list[Trajectory] = []
         for samples in flights[first : first + FLIGHTS_A_RUN]:
             shots.append(smooth(samples, (shots[-1].t_end_s if shots else 0) + PAUSE_S))
-        rally = Rally(first, tuple(shots))
-        scenes.append((truths_of(rally, PLANE_X_M), list(track_ideally(rally, rig, settings))))
-    print(f"{len(flights)} flights")
+        yield Rally(first, tuple(shots))
+
+
+def main(path: Path) -> None:
+    runs = list(rallies(path))
+    scenes = [(truths_of(rally, PLANE_X_M), list(track_ideally(rally, RIG, SETTINGS))) for rally in runs]
+    print(f"{sum(len(rally.shots) for rally in runs)} flights")
     for name, score in summarise(scenes).items():
         print(name, "{median:.3f} / {p90:.3f}".format(**score) if isinstance(score, dict) else f"{score:.2f}")
 

@@ -42,6 +42,13 @@ class Intercept(Landing):
     velocity_covariance: tuple[Vector3, Vector3, Vector3]
 
 
+class PixelKnot(_Model):
+    """Where one camera will see the ball."""
+
+    t_ns: int
+    pixel: Vector2
+
+
 class Apex(_Model):
     """The highest point after the shot's first bounce."""
 
@@ -70,6 +77,8 @@ class Ball(_Model):
     net_clearance_m: float | None = None
     apex: Apex | None = None
     path: tuple[Knot, ...] | None = None
+    pixel_path: tuple[PixelKnot, ...] | None = None
+    colour: str | None = None
 
     def state_at(self, t_ns: int) -> Knot | None:
         """The ball at `t_ns`, by cubic Hermite interpolation; None outside its path."""
@@ -97,6 +106,9 @@ class Event(_Model):
     ball_id: int
     t_ns: int
     position: Vector3 | None = None
+    pixel: Vector2 | None = None
+    wall_position: Vector2 | None = None
+    speed: float | None = None
 
 
 class Health(_Model):

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import NoReturn
 
+from ballsight.choices import DETECTORS, MINUTES, PICTURES, PREDICTORS
 from ballsight.errors import InputError
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5555"
@@ -25,10 +26,14 @@ JOBS = {
     "view": "serve a live page of what the service sees",
     "track": "process every frame of a recording, one JSON message a line",
     "replay": "track a recording's stored detections again, and compare with its states",
+    "wall": "find a wall practice's impacts, and write a table and a report",
+    "trials": "cut recordings into throws, for the cosine and physics predictors",
+    "colour": "learn a ball's colour, for the colour detector",
     "bench": "measure the running service's latency, as a subscriber sees it",
     "evaluate": "score the pipeline on labelled clips or scenes",
     "label": "turn recordings into a model-labelled YOLO data set",
     "finetune": "train the detector further on a YOLO data set",
+    "train": "train the other detectors from nothing",
     "export": "write a training checkpoint as ONNX",
 }
 
@@ -72,7 +77,11 @@ def _address(text: str) -> tuple[str, int]:
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="ballsight", description="Tracks a tennis ball and predicts where it lands.")
+    parser = _Parser(
+        prog="ballsight",
+        description="Tracks a tennis ball and predicts where it lands.",
+        epilog=f"Detectors: {', '.join(DETECTORS)}. Predictors: {', '.join(PREDICTORS)}.",
+    )
     chooser = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     commands = {name: chooser.add_parser(name, help=job, description=job) for name, job in JOBS.items()}
 
@@ -87,21 +96,23 @@ def make_parser() -> argparse.ArgumentParser:
     add("calibrate", "method", choices=("points", "board", "bounces", "print"), help=ways)
     add("run doctor calibrate delay", "source", nargs="?", default="zed", metavar="SOURCE", help=_SOURCE)
     add("bench", "source", nargs="?", default="sim", metavar="SOURCE", help=_SOURCE)
-    add("track", "source", metavar="SOURCE", help=_RECORDINGS)
-    path("run doctor calibrate track bench evaluate label", "--config", "FILE", "settings, in TOML")
+    add("track wall", "source", metavar="SOURCE", help=_RECORDINGS)
+    path("run doctor calibrate track bench evaluate label wall trials", "--config", "FILE", "settings, in TOML")
     add(
-        "run doctor calibrate track demo bench evaluate label",
+        "run doctor calibrate track demo bench evaluate label wall trials",
         "--device",
         choices=("auto", "cuda", "tensorrt", "cpu"),
         default="auto",
     )
     add(
-        "run track demo bench evaluate label",
+        "run track demo bench evaluate label wall trials",
         "--search",
         choices=("full", "windows"),
         help="default: full on a GPU, windows on a CPU",
     )
     add("run doctor delay listen view", "--endpoint", default=DEFAULT_ENDPOINT, help=_DEFAULT)
+    add("run track bench evaluate wall trials", "--detector", choices=DETECTORS, help="default: yolobr")
+    add("run track bench evaluate replay", "--predictor", choices=PREDICTORS, help="default: flight")
 
     path("init", "config", "FILE", _DEFAULT, nargs="?", default="robot.toml")
     path("calibrate", "--points", "FILE.csv", "instead of clicking them in a browser")
@@ -118,7 +129,7 @@ def make_parser() -> argparse.ArgumentParser:
     path("calibrate", "--out", "FILE.pdf", _DEFAULT, default="board.pdf")
     add("calibrate", "--duration", type=_positive, default=20.0, metavar="SECONDS", help="of bouncing; " + _DEFAULT)
     add(
-        "calibrate view",
+        "calibrate view wall colour",
         "--address",
         type=_address,
         default="8080",
@@ -134,7 +145,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("run", "--metrics", type=_address, metavar="[HOST:]PORT", help="serve Prometheus metrics")
     path("listen view", "--key", "FILE.secret", "for a service off loopback")
     add("listen", "--json", action="store_true", help="print each message as a line of JSON")
-    path("replay", "recording", "FILE.mcap")
+    add("replay", "source", metavar="FILE.mcap")
     path("replay", "--config", "FILE", "instead of the recorded settings")
     path("track replay", "--out", "FILE.jsonl", "default: standard output")
     path("track", "--video", "FILE.mp4", "also write an annotated video")
@@ -157,12 +168,30 @@ def make_parser() -> argparse.ArgumentParser:
     add("evaluate", "folders", nargs="+", metavar="FOLDER", help="video.* with labels.csv or shots.csv; or sim[:SEED]")
     path("evaluate", "--model", "FILE.onnx", "or default; repeat to compare", action="append", default=[])
 
-    add("label", "sources", nargs="+", metavar="SOURCE", help="recordings, as for track")
+    corners = "top left, top right, bottom right, bottom left, each as U V; default: the settings', or clicked"
+    add("wall", "--corners", type=_number, nargs=8, metavar="PX", help=corners)
+    add("wall", "--size", type=_positive, nargs=2, metavar=("WIDTH", "HEIGHT"), help="between the corners, in metres")
+    zone = ("NAME", "LEFT", "BOTTOM", "RIGHT", "TOP")
+    add("wall", "--zone", nargs=5, action="append", default=[], metavar=zone, help="a target, in metres")
+    path("wall", "--csv", "FILE.csv", _DEFAULT, default="wall.csv")
+    path("wall", "--report", "FILE.html", _DEFAULT, default="wall.html")
+    path("trials", "--out", "FILE.json", required=True)
+    add("colour", "source", metavar="SOURCE", help="a picture that the ball fills, or any source")
+    path("colour", "--config", "FILE", "the colour is added to it", required=True)
+    add("colour", "--frame", type=_count, default=0, help=_DEFAULT)
+    add("colour", "--at", type=_number, nargs=2, metavar=("U", "V"), help="instead of clicking the ball in a browser")
+
+    add("train", "methods", nargs="+", choices=MINUTES, metavar="METHOD", help=", ".join(MINUTES))
+    path("train", "--data", "FOLDER", "with backgrounds/*/video.mp4 and stills/*/images", required=True)
+    path("train", "--out", "FOLDER", required=True)
+    add("train", "--minutes", type=_positive, help="for each; default: 12, and 6 for the verifier")
+    add("train", "--pictures", type=_count, default=PICTURES, help="drawn to train on, 140 kB each; " + _DEFAULT)
+    add("label trials", "sources", nargs="+", metavar="SOURCE", help="recordings, as for track")
     path("label", "--out", "FOLDER", "must be new or empty", required=True)
     path("finetune", "dataset", "FOLDER", "images and labels in the YOLO layout")
     add("finetune", "--steps", type=_count, default=1500, help=_DEFAULT)
     path("finetune", "--start", "FILE.pt", "default: the shipped weights")
     path("export", "checkpoint", "FILE.pt")
     path("finetune export", "--out", "FILE.onnx", required=True)
-    add("demo finetune", "--seed", type=_count, default=0, help=_DEFAULT)
+    add("demo finetune train", "--seed", type=_count, default=0, help=_DEFAULT)
     return parser

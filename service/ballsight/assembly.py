@@ -18,7 +18,7 @@ from ballsight.errors import InputError
 from ballsight.perception import Eyes, Perception
 from ballsight.pipeline import Pipeline, Run
 from ballsight.rig import Rig
-from ballsight.settings import Settings
+from ballsight.settings import DetectorSettings, Settings
 from ballsight.warm_up import warm_up
 from ballsight_proto import clock_id
 
@@ -37,13 +37,28 @@ def _yolobr(model: Path, device: str, search: str, width_px: int, height_px: int
     return WindowSearch(model, device)
 
 
+def _make_search(settings: DetectorSettings, device: str, search: str, width_px: int, height_px: int) -> Search:
+    other_device = "cpu" if device == "cpu" else "cuda"  # only the default's graph is built for TensorRT
+    if settings.name == "yolobr":
+        found = _yolobr(settings.model or shipped_model(), device, search, width_px, height_px)
+    else:
+        from ballsight.methods.detectors import make_search
+
+        found = make_search(settings, other_device)
+    if not (settings.verify or settings.name == "two-stage"):
+        return found
+    from ballsight.methods.verifier import Verified
+
+    return Verified(found, settings.verifier or shipped_model("verifier"), other_device)
+
+
 def perceive(source: Source, settings: Settings, device: str, search: str | None) -> tuple[Perception, str]:
     """Also the device that was chosen."""
-    model = settings.detector.model or shipped_model()
-    asked, (device, reason) = device, choose_device(device, model)
+    chosen, asked = settings.detector, device
+    device, reason = choose_device(device, (chosen.name == "yolobr" and chosen.model) or shipped_model())
     cv2.setNumThreads(1)  # its images here are tiny, and its idle threads spin
-    search = search or ("windows" if device == "cpu" else "full")
-    detector = Detector(partial(_yolobr, model, device, search), search, 2 if source.calibration else 1)
+    search = (search or ("windows" if device == "cpu" else "full")) if chosen.name == "yolobr" else chosen.name
+    detector = Detector(partial(_make_search, chosen, device, search), search, 2 if source.calibration else 1)
     detector.prepare(source.width_px, source.height_px)
     if device != "cpu" and source.pool:
         pin(source.pool.memory)
@@ -61,11 +76,13 @@ def assemble(
         Rig.from_settings(source.calibration, settings.camera)  # a missing pose is refused before anything slow
     elif settings.base:
         raise InputError("[base] needs a stereo camera: set camera.calibration, or remove [base]")
+    if source.calibration and settings.one_camera:
+        raise InputError("[one_camera] is for a source with no stereo calibration: remove it")
     eyes, device = perceive(source, settings, device, search)
     unset = [name for name in ("yaw_deg", "pitch_deg", "roll_deg") if name not in settings.camera.model_fields_set]
     if unset and source.calibration:
         log.warning("taking 0 for camera.%s", ", ".join(unset))
-    if settings.camera.position and not source.calibration:
+    if settings.camera.position and not source.calibration and not settings.one_camera:
         log.warning("camera.position is set but camera.calibration is not, so this is one camera: no 3D, no landing")
     valid_for_ns = source.delay.ns + round(VALID_FRAMES * 1e9 / source.fps)
     if real_time:
@@ -74,9 +91,21 @@ def assemble(
     else:  # the same file always gives the same lines
         run = Run("track", source.origin, "file", device, valid_for_ns, source.delay)
     pipeline = Pipeline(settings, run, eyes, source.calibration)
-    add_revisers(pipeline)
+    add_revisers(pipeline, (source.width_px, source.height_px))
     return pipeline
 
 
-def add_revisers(pipeline: Pipeline[Eyes]) -> None:
-    pass
+def add_revisers(pipeline: Pipeline[Eyes], size_px: tuple[int, int]) -> None:
+    settings = pipeline.settings
+    if settings.one_camera:
+        from ballsight.methods.one_camera import OneCamera3d
+
+        pipeline.revisers.append(OneCamera3d(settings, size_px, pipeline.run.delay.sigma_ns / 1e9))
+    if settings.wall:
+        from ballsight.wall.watch import WallWatch
+
+        pipeline.revisers.append(WallWatch(settings))
+    if settings.predictor.name != "flight":
+        from ballsight.methods.predictors import OtherPredictor
+
+        pipeline.revisers.append(OtherPredictor(settings, stereo=pipeline.rig is not None))

@@ -40,7 +40,10 @@ def _device(asked: str, settings: Settings) -> str:
     from ballsight.detect.model import shipped_model
     from ballsight.detect.runtime import choose_device, open_session
 
-    model, has_gpu = settings.detector.model or shipped_model(), DRIVER.exists() or "onnxruntime-gpu" in installed()
+    model, has_gpu = (
+        (settings.detector.name == "yolobr" and settings.detector.model) or shipped_model(),
+        DRIVER.exists() or "onnxruntime-gpu" in installed(),
+    )
     open_session(model, "cpu")
     device, _ = choose_device(("cuda" if has_gpu else "cpu") if asked == "auto" else asked, model)
     return f"the model loads on {device}" + ", and gives what the CPU does" * (device != "cpu")

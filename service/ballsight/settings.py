@@ -6,7 +6,7 @@ import re
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from ballsight.choices import DetectorName, PredictorName
 from ballsight.errors import InputError
 from ballsight.files import read_text
 
@@ -38,6 +39,11 @@ File = Annotated[Path, Field(strict=False), AfterValidator(_beside_settings)]
 Lower = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Upper = BeforeValidator(lambda word: word.strip().upper() if isinstance(word, str) else word)
 Metres = Annotated[float, Field(ge=-100, le=100)]
+Length = Annotated[float, Field(ge=0.1, le=100)]
+Pair = Annotated[
+    tuple[Annotated[float, Field(ge=-1e5, le=1e5)], Annotated[float, Field(ge=-1e5, le=1e5)]], Field(strict=False)
+]
+Colour = Annotated[str, Field(pattern="^#[0-9a-f]{6}$"), Lower]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
 
 
@@ -92,8 +98,40 @@ class AirSettings(_Section):
 
 
 class DetectorSettings(_Section):
+    name: Annotated[DetectorName, Lower] = "yolobr"
     model: File | None = None
     ftoc: bool = True
+    differencing: bool = True
+    colours: Annotated[tuple[Colour, ...], Field(strict=False, min_length=1, max_length=8)] = ("#b4cd46",)
+    verify: bool = False
+    verifier: File | None = None
+
+
+class PredictorSettings(_Section):
+    name: Annotated[PredictorName, Lower] = "flight"
+    trials: File | None = None
+
+
+class OneCameraSettings(_Section):
+    focal_px: float = Field(ge=50, le=50_000)
+
+
+class WallSettings(_Section):
+    corners_px: Annotated[tuple[Pair, Pair, Pair, Pair], Field(strict=False)]
+    size_m: Annotated[tuple[Length, Length], Field(strict=False)]
+    zones: dict[str, Annotated[tuple[Metres, Metres, Metres, Metres], Field(strict=False)]] = Field({}, max_length=32)
+    rally_gap_s: float = Field(4.0, gt=0)
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> "WallSettings":
+        corners = [complex(*corner) for corner in self.corners_px]
+        sides = [corners[n] - corners[n - 1] for n in range(4)]
+        clockwise = all((sides[n - 1].conjugate() * sides[n]).imag > 0 for n in range(4))
+        if not (clockwise and sides[1].real > 0 and sides[2].imag > 0):
+            raise ValueError("give the corners in the order top left, top right, bottom right, bottom left")
+        if not all(left < right and bottom < top for left, bottom, right, top in self.zones.values()):
+            raise ValueError("give each zone as left, bottom, right, top")
+        return self
 
 
 class BaseSettings(_Section):
@@ -126,6 +164,9 @@ class Settings(_Section):
     ball: BallSettings = BallSettings()
     air: AirSettings = AirSettings()
     detector: DetectorSettings = DetectorSettings()
+    predictor: PredictorSettings = PredictorSettings()
+    one_camera: OneCameraSettings | None = None
+    wall: WallSettings | None = None
     base: BaseSettings | None = None
     network: NetworkSettings = NetworkSettings()
     service: ServiceSettings = ServiceSettings()
@@ -138,7 +179,9 @@ class Settings(_Section):
         return self.model_copy(update={section: getattr(self, section).model_copy(update=keys)})
 
 
-SECTIONS: dict[str, type[BaseModel]] = {name: type(section or BaseSettings()) for name, section in Settings()}
+SECTIONS: dict[str, Any] = {
+    name: (*get_args(field.annotation), field.annotation)[0] for name, field in Settings.model_fields.items()
+}
 
 
 def load_settings(path: Path | None) -> Settings:
@@ -146,12 +189,22 @@ def load_settings(path: Path | None) -> Settings:
 
 
 def settings_for(options: Namespace) -> Settings:
-    """Those of --config; without it, a recording's own."""
-    if not options.config and is_recording(source := getattr(options, "source", "")):
+    """Those of --config, or without it a recording's own; with the methods that the command line names."""
+    if not options.config and (
+        is_recording(source := getattr(options, "source", "")) or getattr(options, "command", "") == "replay"
+    ):
         from ballsight.record.reader import Recording
 
-        return Recording(Path(source)).settings
-    return load_settings(options.config)
+        settings = Recording(Path(source)).settings
+    else:
+        settings = load_settings(options.config)
+    if (name := getattr(options, "detector", None)) and name != settings.detector.name:
+        # A model in the file is for the detector that the file names, if it names one.
+        named = "name" in settings.detector.model_fields_set
+        settings = settings.with_keys("detector", name=name, model=None if named else settings.detector.model)
+    if name := getattr(options, "predictor", None):
+        settings = settings.with_keys("predictor", name=name)
+    return settings
 
 
 def is_recording(source: str) -> bool:
@@ -168,6 +221,14 @@ def parse_settings(text: str, path: Path) -> Settings:
         raise InputError(f"{path}{_line_of(text, problem['loc'][:2])}: {_explain(problem)}") from error
 
 
+def checked(sections: dict[str, Any]) -> Settings:
+    """Settings that came from the command line."""
+    try:
+        return Settings.model_validate(sections)
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0])) from error
+
+
 def _line_of(text: str, keys: tuple[int | str, ...]) -> str:
     lines, number = text.splitlines(), 0
     for key in keys:
@@ -182,9 +243,12 @@ def _explain(problem: Any) -> str:
     name = ".".join(keys[:2])
     if name == "camera.position" and problem["type"] in ("missing", "too_long", "tuple_type"):
         return "camera.position needs three numbers: write it as [x, y, z]"
+    if problem["type"] == "missing" and len(keys) == 2:
+        return f"{name} is missing: add it"
     if problem["type"] != "extra_forbidden":
         reason = problem["msg"].removeprefix("Value error, ")
-        return f"{name} = {problem['input']!r} is refused: {reason[0].lower()}{reason[1:]}"
+        name += "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
+        return f"{name} is refused: {reason[0].lower()}{reason[1:]}"
     for section, model in SECTIONS.items():
         if keys[-1] in model.model_fields:
             return f"unknown setting {name!r}; put {keys[-1]} under [{section}]"

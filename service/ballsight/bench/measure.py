@@ -80,7 +80,11 @@ def _listen(options: Namespace) -> tuple[dict[str, Any], dict[int, tuple[int, in
 def _time_a_start(options: Namespace) -> float | None:
     """From starting `ballsight run` to its first message. The caches are warm by now."""
     with tempfile.TemporaryDirectory() as folder, Subscriber(endpoint := f"ipc://{folder}/states") as subscriber:
-        given = [f"--{name}={value}" for name in ("config", "device", "search") if (value := getattr(options, name))]
+        given = [
+            f"--{name}={value}"
+            for name in ("config", "device", "search", "detector", "predictor")
+            if (value := getattr(options, name))
+        ]
         command = [sys.executable, "-m", "ballsight", "run", "--endpoint", endpoint, *given, "--", options.source]
         t_start_s = time.monotonic()
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as service:

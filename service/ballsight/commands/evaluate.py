@@ -14,7 +14,7 @@ from ballsight.errors import InputError
 from ballsight.evaluate.clips import Label, Tally, read_labels
 from ballsight.evaluate.scenes import AXES, LEADS_S, Scene, Truth, read_shots, summarise, truths_of
 from ballsight.files import PLOT_SUFFIXES, refuse_overwriting, replacing, require_suffix
-from ballsight.settings import Settings, load_settings
+from ballsight.settings import Settings, settings_for
 from ballsight.sim.source import SimSource
 from ballsight_proto import BallState
 
@@ -29,7 +29,7 @@ class Case(NamedTuple):
 
 
 def main(options: Namespace) -> None:
-    cases = [_read_case(name, options.config) for name in options.folders]
+    cases = [_read_case(name, options) for name in options.folders]
     if len({bool(case.labels) for case in cases}) > 1:
         raise InputError("clips (labels.csv) and scenes (shots.csv) have different scores: evaluate them apart")
     require_suffix(options.plot, PLOT_SUFFIXES)
@@ -45,9 +45,10 @@ def main(options: Namespace) -> None:
             json_path.write_text(json.dumps(json.loads(json.dumps(results), parse_constant=lambda _: None), indent=1))
 
 
-def _read_case(name: str, config: Path | None) -> Case:
+def _read_case(name: str, options: Namespace) -> Case:
+    config = options.config
     if is_sim(name):
-        settings = load_settings(config)
+        settings = settings_for(options)
         return Case(name, name, settings, [], [], [config, *files_read(name, settings)])
     folder = Path(name)
     videos = sorted(folder.glob("video.*")) + sorted(folder.glob("images"))
@@ -55,7 +56,7 @@ def _read_case(name: str, config: Path | None) -> Case:
     if len(videos) != 1 or not (labels.exists() or shots.exists()):
         raise InputError(f"{folder} is not a labelled folder: it needs one video.*, and labels.csv or shots.csv")
     config = config or next(folder.glob("config.toml"), None)
-    settings = load_settings(config)
+    settings = settings_for(Namespace(**vars(options) | {"config": config}))
     files = [config, labels, shots, *files_read(str(videos[0]), settings)]
     if not shots.exists():
         return Case(folder.resolve().name, str(videos[0]), settings, read_labels(labels), [], files)
@@ -65,14 +66,14 @@ def _read_case(name: str, config: Path | None) -> Case:
 def _run(case: Case, model: Path | None, options: Namespace) -> Scene:
     source, settings = open_source(case.source, case.settings)
     with closing(Reader(source)) as reader:
-        if not case.labels and not source.calibration:
+        if not case.labels and not (source.calibration or settings.one_camera):
             raise InputError(
                 f"{case.name} has shots.csv but no stereo calibration: set camera.calibration in config.toml"
             )
         if not case.labels and settings.intercept.height:
             raise InputError("intercepts are scored on a plane: replace intercept.height with plane_x")
         if model and str(model) != "default":
-            settings = settings.model_copy(update={"detector": settings.detector.model_copy(update={"model": model})})
+            settings = settings.with_keys("detector", model=model)
         pipeline, states = (
             assemble(source, settings, options.device, options.search, real_time=False),
             list[BallState](),

@@ -3,18 +3,14 @@ import shutil
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
-from ballsight.assembly import assemble
-from ballsight.camera.feeds import Reader, in_order
-from ballsight.camera.sources import open_source
 from ballsight.errors import InputError
 from ballsight.label.consistency import accept
 from ballsight.label.yolo_format import DESCRIPTION, write_sample
+from ballsight.playback import playing
 from ballsight.settings import settings_for
 from ballsight_proto import BallState
 
@@ -40,20 +36,21 @@ def main(options: Namespace) -> None:
 
 def _label(number: int, name: str, options: Namespace, folder: Path) -> int:
     # Twice through, since a label waits on later frames and a recording does not fit in memory.
-    boxes = accept([state for state, _, _ in _play(name, options, "tracking")])
+    boxes = accept([state for state, _, _ in _play(name, options)])
     stem = re.sub(r"\W+", "-", Path(name).stem)[:60]
-    for state, images, size_px in _play(name, options, "writing") if boxes else ():
+    for state, images, size_px in _play(name, options) if boxes else ():
         if state.frame is not None and state.frame in boxes:
             write_sample(folder, f"{number}-{stem}-{state.frame:06d}", images, boxes[state.frame], size_px)
     return len(boxes)
 
 
-def _play(name: str, options: Namespace, job: str) -> Iterator[tuple[BallState, list[np.ndarray], tuple[int, int]]]:
+def _play(name: str, options: Namespace) -> Iterator[tuple[BallState, list[np.ndarray], tuple[int, int]]]:
     """Each state, with what the network saw of the left eye, and that eye's size in the source."""
-    source, settings = open_source(name, settings_for(Namespace(**vars(options), source=name)))
-    with closing(Reader(source)) as reader:
-        pipeline = assemble(source, settings, options.device, options.search, real_time=False)
-        size_px = (pipeline.rig.width_px if pipeline.rig else source.width_px, source.height_px)
-        for frame in tqdm(in_order(reader), f"{job} {name}", source.frame_count, leave=False, disable=None):
-            state, history = pipeline.step(frame), pipeline.eyes.detector.history
-            yield state, [image[:, : history.eye_width_px] for image in history.images], size_px
+    with playing(name, settings_for(Namespace(**vars(options), source=name)), options) as (pipeline, steps):
+        for frame, state in steps:
+            history, (height_px, width_px, _) = pipeline.eyes.detector.history, frame.image.shape
+            yield (
+                state,
+                [image[:, : history.eye_width_px] for image in history.images],
+                (width_px // history.eyes, height_px),
+            )

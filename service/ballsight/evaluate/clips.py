@@ -1,7 +1,7 @@
 """Scores the ball in play against labelled pixels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -43,14 +43,18 @@ class Tally:
     false_balls: int = 0
     errors_px: list[float] = field(default_factory=list)  # of the reports that were right
 
-    def add(self, labels: Sequence[Label], states: Sequence[BallState]) -> "Tally":
+    def add(self, labels: Sequence[Label], states: Sequence[BallState], only: Container[int] | None = None) -> "Tally":
+        """`only` names the frames to count."""
         balls = {state.frame: state.ball for state in states}
         ball_free = not any(label.pixel for label in labels)
         appeared, last_visible = 0, -math.inf
         for label in labels:
             ball = balls.get(label.frame)
             pixel = ball.pixel if ball else None
+            counted = only is None or label.frame in only
             if not label.pixel:
+                if not counted:
+                    continue
                 self.empty_frames += 1
                 self.reports += bool(pixel)
                 self.false_balls += bool(ball if ball_free else pixel)  # a real ball may coast; there, none is real
@@ -58,7 +62,7 @@ class Tally:
             if label.frame > last_visible + NEW_APPEARANCE_FRAMES:
                 appeared = label.frame
             last_visible = label.frame
-            if label.frame - appeared >= PROBATION_FRAMES:
+            if counted and label.frame - appeared >= PROBATION_FRAMES:
                 self.balls += 1
                 self.reports += bool(pixel)
                 if pixel and (error_px := math.dist(pixel, label.pixel)) <= max(TOLERANCE_PX, label.diameter_px):

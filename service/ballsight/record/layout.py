@@ -70,6 +70,7 @@ class Spot(_Stored):
     sigma_px: float
     unrest: float
     scenery: bool
+    colour: str = ""
 
 
 class Recovered(_Stored):

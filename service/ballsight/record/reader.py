@@ -59,9 +59,9 @@ class Recording:
             if not quiet:
                 log.warning("%s is cut short or damaged (%s): it was read up to there", self.path, type(error).__name__)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self, *, quiet: bool = False) -> Iterator[Entry]:
         topics, parts, calibration = dict[int, str](), dict[str, Any](), None
-        for record in self._records():
+        for record in self._records(quiet=quiet):
             if isinstance(record, records.Channel):
                 topics[record.id] = record.topic
             if not isinstance(record, records.Message):

@@ -36,7 +36,8 @@ class RecordedEyes:
             raise InferenceError(stage)
 
     def inspect(self, frame: Frame) -> Sight:
-        return Sight(self.seen.camera_moved, self.seen.frozen)
+        self.sight = Sight(self.seen.camera_moved, self.seen.frozen)
+        return self.sight
 
     def take(self) -> np.ndarray | None:
         self._fail_as("take")
@@ -44,7 +45,8 @@ class RecordedEyes:
 
     def detect(self, hints: Sequence[Hint]) -> list[Detection]:
         self._fail_as("detect")
-        return [*map(_detection, self.seen.detections)]
+        self.sight.detections = [*map(_detection, self.seen.detections)]
+        return self.sight.detections
 
     def recover(self, hint: Hint) -> Detection | None:
         # With other settings, or in a later release, the hint may lie a little apart from the recorded one.
@@ -60,8 +62,9 @@ class RecordedEyes:
 
 def replay(recording: Recording, settings: Settings) -> Iterator[tuple[BallState, bool]]:
     """Each state, and whether it equals the recorded one in every bit."""
-    pipeline = Pipeline(settings, recording.run, eyes := RecordedEyes(), None)
-    add_revisers(pipeline)
+    calibration = next((entry.calibration for entry in recording.entries(quiet=True) if entry.seen), None)
+    pipeline = Pipeline(settings, recording.run, eyes := RecordedEyes(), calibration)
+    add_revisers(pipeline, (recording.opening.width_px, recording.opening.height_px))
     for entry in recording.entries():
         old, poses = entry.state, tuple(entry.poses)
         if entry.seen and old.frame is not None and old.t_capture_ns is not None:

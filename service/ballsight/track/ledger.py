@@ -2,6 +2,7 @@
 
 import itertools
 from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +24,9 @@ class Ledger:
         while self._events and self._events[0][0] + REPEAT_NS < t_ns:
             self._events.popleft()
 
-    def record(self, kind: str, ball_id: int, t_ns: int, position_m: np.ndarray | None) -> None:
+    def record(self, kind: str, ball_id: int, t_ns: int, position_m: np.ndarray | None, **details: Any) -> None:
         position = None if position_m is None else position_m.tolist()
-        event = Event(id=next(self._event_ids), kind=kind, ball_id=ball_id, t_ns=t_ns, position=position)
+        event = Event(id=next(self._event_ids), kind=kind, ball_id=ball_id, t_ns=t_ns, position=position, **details)
         self._events.append((self._now_ns, event))
 
     @property

@@ -188,7 +188,7 @@ def _may_follow(before: Lead, after: Lead) -> bool:
     (t_before_ns, old), (t_after_ns, new) = before, after
     px_per_m_s = max(old.diameter_px, new.diameter_px) / BALL_DIAMETER_M * (t_after_ns - t_before_ns) / 1e9
     moved = 0.5 * FLYING_M_S * px_per_m_s < _apart_px(old, new) < FASTEST_M_S * px_per_m_s
-    return moved and size_mismatch(old.diameter_px, new.diameter_px) < 0.6
+    return moved and old.colour == new.colour and size_mismatch(old.diameter_px, new.diameter_px) < 0.6
 
 
 def _onward(first: Lead, second: Lead, t_ns: int) -> Detection:

@@ -201,7 +201,9 @@ class StereoTracker(Tracker[StereoTrack]):
         else:
             heir.bounces_before = elder.bounces_before + elder.bounces_recorded + (kind == "bounce")
             heir.call = elder.call
-        if kind and heir.stumbles < 2:
+        if (
+            kind and heir.stumbles < 2 and not (kind == "wall" and self.settings.wall)
+        ):  # a marked wall has its own watch
             self._record(kind, heir, t_s, place_m)
 
     def _name_turn(self, old: Flight, new: Flight, place_m: np.ndarray) -> str | None:

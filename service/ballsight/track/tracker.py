@@ -35,6 +35,7 @@ class Track(ABC):
         self.hints: list[Hint] = []
         self.sightings = self.misses = self.ftoc_run = 0
         self.belief = max(one.confidence for one in seen)  # a running mean of the detector's confidence
+        self.colour = seen[0].colour
         self.note(seen)
 
     def note(self, seen: Sequence[Detection]) -> None:
@@ -70,6 +71,7 @@ class Track(ABC):
 
     def describe(self, in_play: bool) -> dict[str, Any]:
         keys: dict[str, Any] = {"id": self.id, "shot_id": self.shot_id, "t_measured_ns": self.t_measured_ns}
+        keys["colour"] = self.colour or None
         keys["source"] = self.seen[0].source if self.seen else "coast"
         if self.seen and self.seen[0].eye == LEFT:
             left = self.seen[0]
@@ -127,6 +129,7 @@ class Tracker(ABC, Generic[AnyTrack]):
         self.adopt(t_ns, free)
         for elder in [track for track in self._tracks if track.id and not track.seen]:
             heirs = [track for track in self._tracks if not track.id and track.t_born_ns > elder.t_measured_ns]
+            heirs = [heir for heir in heirs if heir.colour == elder.colour]
             costs = [self._succession_cost(elder, heir) if heir.seen else math.inf for heir in heirs]
             if costs and min(costs) < 1:
                 heir = heirs[costs.index(min(costs))]
@@ -184,7 +187,7 @@ def _associate(tracks: Sequence[AnyTrack], detections: Sequence[Detection]) -> d
     pairs = []
     for index, track in enumerate(tracks):
         for hint, one in itertools.product(track.hints, detections):
-            if one.scenery and not track.id:
+            if (one.scenery and not track.id) or (one.colour and one.colour != track.colour):
                 continue
             if one.eye == hint.eye and (off := math.dist(one[1:3], hint[1:3]) / hint.gate_px) < 1:
                 resized = size_mismatch(one.diameter_px, hint.diameter_px)

@@ -1,21 +1,11 @@
-import { fromAbove } from "./court.js";
+import { cross, fromAbove, get, pixel } from "./court.js";
 
 const ZOOM = 8;
-const get = (id) => document.getElementById(id);
 const { court, landmarks } = await (await fetch("landmarks.json")).json();
 const image = Object.assign(new Image(), { src: "frame.png" });
 await image.decode();
 const width = image.width / 2;
 let clicks = [], last = null, map = null; // a click is [name, eye, u, v]
-
-function cross(pen, x, y, colour) {
-  pen.beginPath();
-  for (const [dx, dy] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
-    pen.moveTo(x + 4 * dx, y + 4 * dy);
-    pen.lineTo(x + 14 * dx, y + 14 * dy);
-  }
-  Object.assign(pen, { strokeStyle: colour, lineWidth: 3 }).stroke();
-}
 
 function draw() {
   const chosen = get("point").value;
@@ -32,11 +22,6 @@ function draw() {
   if (!last) return;
   pen.drawImage(image, last[1] * width + last[2] + 0.5 - reach, last[3] + 0.5 - reach, 2 * reach, 2 * reach, 0, 0, side, side);
   cross(pen, side / 2, side / 2, "#ff78ff");
-}
-
-function pixel(event) {
-  const box = event.target.getBoundingClientRect(), scale = event.target.width / box.width;
-  return [(event.clientX - box.left) * scale, (event.clientY - box.top) * scale];
 }
 
 function on(id, kind, act) {

@@ -1,4 +1,20 @@
-// Drawing in metres on a canvas.
+// Drawing on a canvas, in pixels or in metres.
+
+export const get = (id) => document.getElementById(id);
+
+export function cross(pen, x, y, colour) {
+  pen.beginPath();
+  for (const [dx, dy] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
+    pen.moveTo(x + 4 * dx, y + 4 * dy);
+    pen.lineTo(x + 14 * dx, y + 14 * dy);
+  }
+  Object.assign(pen, { strokeStyle: colour, lineWidth: 3 }).stroke();
+}
+
+export function pixel(event) {
+  const box = event.target.getBoundingClientRect(), scale = event.target.width / box.width;
+  return [(event.clientX - box.left) * scale, (event.clientY - box.top) * scale];
+}
 
 export function frame(canvas, left, right, bottom, top) {
   const scale = canvas.width / (right - left);

@@ -1,8 +1,7 @@
-import { frame, fromAbove } from "./court.js";
+import { frame, fromAbove, get } from "./court.js";
 
 const PATH = "#78e6ff", LANDING = "#ff5050", INTERCEPT = "#ff78ff", BALL = "#d6f542";
 const PERIOD_MS = 80, PATIENCE_MS = 1500;
-const get = (id) => document.getElementById(id);
 let court = null;
 
 function list(id, rows) {
