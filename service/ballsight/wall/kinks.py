@@ -17,8 +17,7 @@ SPANS_S = (0.32, 0.2, 0.12)  # the shorter serve when another bounce is near
 MIN_SIDE = 3
 MAX_HIDDEN_S = 0.16
 MIN_GAIN, MAX_MISFIT = 30.0, 2.0  # in squared standard deviations: in all, and for each measurement
-APART_S = 0.12
-WAIT_S = 0.1  # for a better instant to turn up
+WAIT_S = 0.14  # for a better instant to turn up
 TICK_S = 0.008
 OUTLIER = 16.0
 GRAVITY_M_S2 = 9.81
@@ -36,6 +35,7 @@ class Kink(NamedTuple):
     turn_away_per_s: float  # how much faster it recedes after than before, as a share of its depth
     gain: float
     misfit: float
+    span_s: float
 
 
 def _system(samples: np.ndarray, t_s: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -78,22 +78,21 @@ def _try(samples: np.ndarray, t_s: float, span_s: float) -> Kink | None:
         near = np.delete(near, by_sample.argmax(), 0)
     gain, misfit = _fit(design @ _SMOOTH, wanted)[1].sum() - costs.sum(), costs.sum() / (len(costs) - UNKNOWNS)
     u_px, v_px = (origin_px + solution[:2]).tolist()
-    kink = Kink(t_s, (u_px, v_px), solution[SIZE], solution[AFTER + 2] - solution[BEFORE + 2], gain, misfit)
-    return kink if gain > MIN_GAIN * max(1.0, misfit) and misfit < MAX_MISFIT else None
+    return Kink(t_s, (u_px, v_px), solution[SIZE], solution[AFTER + 2] - solution[BEFORE + 2], gain, misfit, span_s)
 
 
 class KinkFinder:
     def __init__(self) -> None:
         self._samples: deque[tuple[float, ...]] = deque()
         self._best: Kink | None = None
-        self._t_tried_s = self._t_found_s = -math.inf
+        self._t_tried_s = -math.inf
 
     def add(self, t_s: float, u_px: float, v_px: float, diameter_px: float, *, sized: bool) -> None:
         sigmas_px = (0.45 + 0.04 * diameter_px, 0.3 + 0.07 * diameter_px) if sized else (1.5, 100.0)
         self._samples.append((t_s, u_px, v_px, diameter_px, *sigmas_px))
 
     def advance(self, t_s: float) -> list[Kink]:
-        """Those that are settled by now, which is about 0.4 s after each."""
+        """Those that are settled by now, which is about 0.5 s after each."""
         found, samples = [], np.array(self._samples).reshape(-1, 6)
         start_s, end_s = (samples[0, 0], samples[-1, 0]) if len(samples) else (t_s, t_s)
         self._t_tried_s = max(self._t_tried_s, min(start_s, t_s - SPANS_S[0]))
@@ -101,8 +100,8 @@ class KinkFinder:
             self._t_tried_s += TICK_S
             if self._best and self._t_tried_s > self._best.t_s + WAIT_S:
                 found.append(self._refined(samples, self._best))
-                self._t_found_s, self._best = found[-1].t_s, None
-            if self._t_tried_s > self._t_found_s + APART_S and (kink := self._at(samples, self._t_tried_s)):
+                self._best = None
+            if kink := self._at(samples, self._t_tried_s):
                 self._best = max(filter(None, (self._best, kink)), key=merit)
         while self._samples and self._samples[0][0] < self._t_tried_s - SPANS_S[0] - 2 * WAIT_S:
             self._samples.popleft()
@@ -114,11 +113,17 @@ class KinkFinder:
 
     @staticmethod
     def _at(samples: np.ndarray, t_s: float) -> Kink | None:
-        return max(filter(None, (_try(samples, t_s, span_s) for span_s in SPANS_S)), key=merit, default=None)
+        fits = filter(None, (_try(samples, t_s, span_s) for span_s in SPANS_S))
+        clear = (kink for kink in fits if kink.gain > MIN_GAIN * max(1.0, kink.misfit) and kink.misfit < MAX_MISFIT)
+        return max(clear, key=merit, default=None)
 
     def _refined(self, samples: np.ndarray, kink: Kink) -> Kink:
-        nearby = (self._at(samples, kink.t_s + TICK_S * part) for part in (-0.5, -0.25, 0.25, 0.5))
-        return max(filter(None, (kink, *nearby)), key=merit)
+        """The instant that fits the same samples best: the gain also changes with what a window takes in."""
+        near, best = samples[np.abs(samples[:, 0] - kink.t_s) < kink.span_s], kink
+        for step_s in (0.03, 0.008, 0.002):
+            nearby = (_try(near, best.t_s + step_s * steps, math.inf) for steps in (-3, -2, -1, 1, 2, 3))
+            best = min(filter(None, (best, *nearby)), key=lambda one: one.misfit)
+        return best._replace(gain=max(best.gain, kink.gain))
 
 
 def merit(kink: Kink) -> float:
