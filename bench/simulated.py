@@ -1,6 +1,6 @@
-"""Errors 0.3 s ahead, through the whole pipeline: python bench/simulated.py hardships|cameras|base [RUNS]
+"""Errors 0.3 s ahead, through the whole pipeline: python bench/simulated.py TABLE [RUNS]
 
-Each run is a fresh start and six shots.
+TABLE is hardships, cameras, base or one-camera. Each run is a fresh start and six shots.
 """
 
 import sys
@@ -15,7 +15,7 @@ from ballsight.camera.calibration_files import USB_ROW_TIME_US, ZED_MODES
 from ballsight.cli import set_up_process
 from ballsight.evaluate.scenes import summarise, truths_of
 from ballsight.lens import make_lens
-from ballsight.settings import BaseSettings, CameraSettings, Settings
+from ballsight.settings import BaseSettings, CameraSettings, OneCameraSettings, Settings
 from ballsight.sim import hardships
 from ballsight.sim.rally import LOB, SERVE, drives
 from ballsight.sim.riding import ScriptedSim
@@ -49,6 +49,7 @@ TABLES: dict[str, dict[str, Case]] = {
         "Lobs that leave the picture": lambda seed: SimSource(drives(seed, stroke=LOB)),
     },
     "base": {"A base at 2 m/s and 90 degrees a second": lambda seed: ScriptedSim(drives(seed))},
+    "one-camera": {"One camera, focal length 1000 px": zed("HD720", 60, 1000, rolling=False)},
     "cameras": {
         "ZED 2 or 2i 2.1 mm, 720p at 60": zed("HD720", 60, 530),
         "ZED 2, VGA at 100": zed("VGA", 100, 265),
@@ -71,14 +72,22 @@ def main(table: str, runs: int) -> None:
         scenes, kept = [], []
         for seed in range(100, 100 + runs):
             source = make(seed)
+            frames, lens = iter(source.read, None), None
+            if table == "one-camera":
+                source.calibration, source.width_px, lens = None, 1280, OneCameraSettings(focal_px=1000)
+                frames = (replace(frame, image=frame.image[:, :1280].copy()) for frame in frames)
             pipeline = assemble(
                 source,
-                Settings(camera=source.camera, base=BaseSettings() if isinstance(source, ScriptedSim) else None),
+                Settings(
+                    camera=source.camera,
+                    one_camera=lens,
+                    base=BaseSettings() if isinstance(source, ScriptedSim) else None,
+                ),
                 "cpu",
                 None,
                 real_time=False,
             )
-            states = [pipeline.step(frame) for frame in iter(source.read, None)]
+            states = [pipeline.step(frame) for frame in frames]
             scenes.append((truths_of(source.rally, 2.0), states))
             kept += [
                 len(ids := hardships.ids_in_play(states, shot)) == 1 and None not in ids for shot in source.rally.shots
