@@ -88,6 +88,18 @@ def test_a_detector_that_stays_broken_is_restarted(robot):
     assert in_flight(robot).run_id != before.run_id
 
 
+@pytest.mark.parametrize(("trouble", "status"), [("knocked", "camera_moved"), ("unplugged", "no_camera")])
+def test_a_restart_does_not_hide_a_fault(robot, trouble, status):
+    before = in_flight(robot)
+    robot.trouble.write_text("crash")
+    time.sleep(0.3)
+    robot.trouble.write_text(trouble)
+    until(robot.subscriber.receive, lambda state: state and state.run_id != before.run_id and state.seq > 3, 60)
+    assert assert_holds(robot, time.monotonic_ns()) == {status}
+    robot.trouble.write_text("")
+    in_flight(robot)
+
+
 def test_a_second_instance_is_refused_and_disturbs_nothing(robot):
     before, second = in_flight(robot), ballsight(*robot.arguments, env=WITH_ZED)
     assert (second.returncode, "in use" in second.stderr) == (2, True)

@@ -104,7 +104,7 @@ def test_ultralytics_boxes_come_back_in_the_frames_pixels(tmp_path, boxes):
     model = constant_model(tmp_path / "m.onnx", boxes, "{0: 'person', 1: 'sports ball'}")
     (found,) = BoxSearch("two-stage", model, "cpu", squeeze=False).find(*[np.zeros((720, 1280, 3), np.uint8)] * 3)
     assert found[:4] == pytest.approx((199.5, 199.5, 20, 0.9))
-    with pytest.raises(InputError, match="no class"):
+    with pytest.raises(InputError, match="last word is ball"):
         BoxSearch("two-stage", constant_model(model, boxes, "{0: 'cat', 1: 'baseball bat'}"), "cpu", squeeze=False)
 
 
@@ -201,7 +201,8 @@ def test_with_one_camera_a_predictor_gives_pixels(close, library, tmp_path, capf
     state = lines_of(capfd, close[0], "--predictor", "least-squares")[14]
     assert math.dist(state["ball"]["pixel_path"][5]["pixel"], close[1][20][:2]) < 12
     (tmp_path / "c").write_text(f'[predictor]\nname = "cosine"\ntrials = "{library}"')
-    assert "is in court" in refused(capfd, "track", close[0], "--config", tmp_path / "c", "--device", "cpu")
+    assert ".json" in refused(capfd, "trials", close[0], "--out", tmp_path / "other.mp4")
+    assert "the court's metres" in refused(capfd, "track", close[0], "--config", tmp_path / "c", "--device", "cpu")
 
 
 def test_one_camera_at_a_known_pose_gives_3d_with_a_wide_covariance():

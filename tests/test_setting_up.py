@@ -145,14 +145,19 @@ def test_the_imu_checks_the_tilt_and_the_pose_belongs_to_its_camera(monkeypatch,
     config.touch()
     arguments = ["calibrate", "points", "--config", str(config), "--points"]
     assert main([*arguments, str(write_points(tmp_path / "p", point_rows(bench.sim.rig)))]) == 0
-    assert "it agrees" in capfd.readouterr().out
+    assert "The IMU agrees" in capfd.readouterr().out
     monkeypatch.setattr(sl.IMUData, "get_linear_acceleration", lambda _: [0, -9.7, 1.0])
-    assert main([*arguments, str(tmp_path / "p")]) == 0
-    assert "DISAGREES" in capfd.readouterr().out
+    assert "from the IMU's" in refused(capfd, *arguments, tmp_path / "p")
+    assert main([*arguments, str(tmp_path / "p"), "--ignore-imu"]) == 0
+    capfd.readouterr()
     bench.serial = 5
     (tmp_path / "a.svo2").write_bytes(b"svo")
     assert "that of camera 27001" in refused(capfd, "track", tmp_path / "a.svo2", "--config", config)
-    assert "for rectified images" in refused(capfd, "track", "sim", "--config", config)
+    bench.serial, text = 27001, config.read_text()
+    config.write_text(text.replace("rectified", "raw"))
+    assert "for raw images" in refused(capfd, "track", tmp_path / "a.svo2", "--config", config)
+    config.write_text(text + "[base]\n")
+    assert "relative to the court" in refused(capfd, "track", "sim", "--config", config)
 
 
 def findings(capfd, *arguments):

@@ -12,6 +12,7 @@ from ballsight.errors import InputError
 from ballsight.publish.publisher import Publisher
 from ballsight.publish.sockets import PRIVATE_ENDPOINT
 from ballsight_proto import DEFAULT_ENDPOINT, Ball, BallState, MessageError, Subscriber, clock_id, decode, encode
+from clients import until
 
 
 def state(**changes):
@@ -71,6 +72,17 @@ def test_a_held_state_expires_with_no_further_message(publisher):
         time.sleep(0.5)
         assert subscriber.latest() is None
         assert subscriber.state_at(sent.t_capture_ns) is None
+
+
+def test_a_clock_that_steps_back_prolongs_no_state_and_a_negative_timeout_does_not_wait(publisher):
+    step_ns = [0]
+    with join(publisher, clock=lambda: time.monotonic_ns() + step_ns[0]) as subscriber:
+        until(lambda: publisher.send(state(valid_for_ns=300_000_000)) and subscriber.latest(0.1), bool)
+        step_ns[0] = -250_000_000
+        time.sleep(0.1)
+        subscriber.receive()
+        time.sleep(0.31)
+        assert subscriber.latest(-0.002) is None
 
 
 def test_a_sleeper_wakes_to_the_newest_state_and_another_misses_nothing(publisher):

@@ -99,6 +99,7 @@ def test_a_step_of_the_wall_clock_costs_one_frame_and_no_time(bench, monkeypatch
 
 def test_the_delay_comes_from_the_model_and_is_part_of_the_times_doubt(bench):
     assert open_zed(capture_delay_ms=31.0).delay == (31_000_000, 2_000_000, "measured")
+    assert open_zed(capture_delay_ms=31.0, capture_delay_fps=100).delay.basis == "assumed"
     source = open_zed()
     pipeline = assemble(source, Settings(camera=CameraSettings(**POSE)), "cpu", None, real_time=True)
     source.close()  # so that the scene starts now

@@ -40,7 +40,8 @@ class Subscriber:
         self._newest: BallState | None = None
         self._sync: ClockSync | None = None
         self._service_clock_id: str | None = None
-        self._unread, self.undecodable = False, 0
+        self._plane_x: float | None = None
+        self._unread, self.undecodable, self._t_heard_ns = False, 0, 0
         options = (zmq.CONFLATE, 1), (zmq.MAXMSGSIZE, 4 * MAX_MESSAGE_BYTES), (zmq.SUBSCRIBE, b"")
         self._poses = connect(zmq.PUB, pose_endpoint, self._keys, (zmq.SNDHWM, 64)) if pose_endpoint else None
         self._socket = connect(zmq.SUB, endpoint, self._keys, *options)
@@ -76,7 +77,10 @@ class Subscriber:
             return f"the origin is {state.origin}, which is not accepted"
         if state.status != "tracking" or state.ball is None or state.t_capture_ns is None:
             return f"the status is {state.status}"
-        return "the state has expired" if self._clock() + error_ns >= state.t_capture_ns + state.valid_for_ns else None
+        age_ns = self._clock() - state.t_capture_ns
+        # A clock of the caller's own may step back or pause, which must not prolong a state.
+        stepped = self._sync and (age_ns < -error_ns or time.monotonic_ns() - self._t_heard_ns > state.valid_for_ns)
+        return "the state has expired" if stepped or age_ns + error_ns >= state.valid_for_ns else None
 
     @property
     def clock_error_ns(self) -> int | None:
@@ -99,7 +103,7 @@ class Subscriber:
 
     def _pump(self, timeout_s: float) -> None:
         if not self._socket.get(_EVENTS) & _READABLE and not (  # type: ignore[operator]
-            timeout_s and self._socket.poll(round(min(timeout_s, 1e6) * 1000))
+            timeout_s > 0 and self._socket.poll(round(min(timeout_s, 1e6) * 1000))
         ):
             return
         try:
@@ -108,7 +112,7 @@ class Subscriber:
             self._newest = None  # it may have reported a fault, so the older state is not to be trusted
             self.undecodable += 1
             return
-        self._service_clock_id = state.clock_id
+        self._service_clock_id, self._t_heard_ns = state.clock_id, time.monotonic_ns()
         side = None if state.clock_id == self._clock_id else side_endpoint(self._endpoint, state.side_port)
         if side != (self._sync and self._sync.endpoint):
             known = self._sync.offset if self._sync else None
@@ -125,11 +129,13 @@ class Subscriber:
         if not self._poses:
             raise ValueError("give the subscriber a pose_endpoint")
         self._pump(0)
+        # The plane goes with every pose, since any one may be lost, and the service may restart.
+        self._plane_x, shift_ns = self._plane_x if pose.plane_x is None else pose.plane_x, 0
         if self._service_clock_id != self._clock_id:
             if not (offset := self._offset()):
                 return False
-            pose = pose.model_copy(update={"t_ns": pose.t_ns + offset.offset_ns})
-        self._poses.send(encode(pose))
+            shift_ns = offset.offset_ns
+        self._poses.send(encode(pose.model_copy(update={"t_ns": pose.t_ns + shift_ns, "plane_x": self._plane_x})))
         return True
 
     def _stop_sync(self) -> None:

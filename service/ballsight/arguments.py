@@ -58,7 +58,7 @@ def _positive(text: str) -> float:
 
 
 def _count(text: str) -> int:
-    if not text.isdecimal():
+    if not text.isdecimal() or len(text) > 18:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0")
     return int(text)
 
@@ -126,6 +126,7 @@ def make_parser() -> argparse.ArgumentParser:
         default=(0, 0),
         help="where the sheets are measured from; default: the origin",
     )
+    add("calibrate", "--ignore-imu", action="store_true", help="do not check the tilt, as on a slope")
     path("calibrate", "--out", "FILE.pdf", _DEFAULT, default="board.pdf")
     add("calibrate", "--duration", type=_positive, default=20.0, metavar="SECONDS", help="of bouncing; " + _DEFAULT)
     add(
@@ -173,8 +174,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("wall", "--size", type=_positive, nargs=2, metavar=("WIDTH", "HEIGHT"), help="between the corners, in metres")
     zone = ("NAME", "LEFT", "BOTTOM", "RIGHT", "TOP")
     add("wall", "--zone", nargs=5, action="append", default=[], metavar=zone, help="a target, in metres")
-    path("wall", "--csv", "FILE.csv", _DEFAULT, default="wall.csv")
-    path("wall", "--report", "FILE.html", _DEFAULT, default="wall.html")
+    path("wall", "--csv", "FILE.csv", "default: NAME-wall.csv, after the source")
+    path("wall", "--report", "FILE.html", "default: NAME-wall.html")
     path("trials", "--out", "FILE.json", required=True)
     add("colour", "source", metavar="SOURCE", help="a picture that the ball fills, or any source")
     path("colour", "--config", "FILE", "the colour is added to it", required=True)

@@ -57,6 +57,8 @@ def perceive(source: Source, settings: Settings, device: str, search: str | None
     chosen, asked = settings.detector, device
     device, reason = choose_device(device, (chosen.name == "yolobr" and chosen.model) or shipped_model())
     cv2.setNumThreads(1)  # its images here are tiny, and its idle threads spin
+    if search and chosen.name != "yolobr":
+        raise InputError(f"--search is the default detector's, and {chosen.name} has one way only: leave it out")
     search = (search or ("windows" if device == "cpu" else "full")) if chosen.name == "yolobr" else chosen.name
     detector = Detector(partial(_make_search, chosen, device, search), search, 2 if source.calibration else 1)
     detector.prepare(source.width_px, source.height_px)
@@ -67,20 +69,39 @@ def perceive(source: Source, settings: Settings, device: str, search: str | None
     return Perception(detector, settings), device
 
 
+def _refuse_mixtures(settings: Settings, *, stereo: bool) -> None:
+    one_camera, detector = settings.one_camera, settings.detector
+    for clash, problem in (
+        (settings.base and not stereo, "[base] needs a stereo camera: set camera.calibration, or remove [base]"),
+        (settings.base and settings.wall, "a wall's corners are pixels of a fixed camera: remove [base]"),
+        (one_camera and stereo, "[one_camera] is for a source with no stereo calibration: remove it"),
+        (
+            one_camera and not settings.camera.position,
+            "[one_camera] needs the pose: set camera.position and its angles",
+        ),
+        (one_camera and settings.predictor.name != "flight", "[one_camera] works only with the flight predictor"),
+        (detector.name == "colour" and detector.model, "the colour detector has no model: remove it"),
+        (
+            detector.verifier and not (detector.verify or detector.name == "two-stage"),
+            "detector.verifier needs verify = true",
+        ),
+    ):
+        if clash:
+            raise InputError(problem)
+
+
 def assemble(
     source: Source, settings: Settings, device: str, search: str | None, *, real_time: bool
 ) -> Pipeline[Perception]:
     if source.real_time and not real_time:
         raise InputError("this command needs a recording, and the source is a live camera: use ballsight run")
+    settings.check_pose_frame()
+    _refuse_mixtures(settings, stereo=source.calibration is not None)
     if source.calibration:
         Rig.from_settings(source.calibration, settings.camera)  # a missing pose is refused before anything slow
-    elif settings.base:
-        raise InputError("[base] needs a stereo camera: set camera.calibration, or remove [base]")
-    if source.calibration and settings.one_camera:
-        raise InputError("[one_camera] is for a source with no stereo calibration: remove it")
     eyes, device = perceive(source, settings, device, search)
     unset = [name for name in ("yaw_deg", "pitch_deg", "roll_deg") if name not in settings.camera.model_fields_set]
-    if unset and source.calibration:
+    if unset and (source.calibration or settings.one_camera):
         log.warning("taking 0 for camera.%s", ", ".join(unset))
     if settings.camera.position and not source.calibration and not settings.one_camera:
         log.warning("camera.position is set but camera.calibration is not, so this is one camera: no 3D, no landing")
@@ -104,8 +125,8 @@ def add_revisers(pipeline: Pipeline[Eyes], size_px: tuple[int, int]) -> None:
     if settings.wall:
         from ballsight.wall.watch import WallWatch
 
-        pipeline.revisers.append(WallWatch(settings))
+        pipeline.revisers.append(WallWatch(settings, size_px))
     if settings.predictor.name != "flight":
         from ballsight.methods.predictors import OtherPredictor
 
-        pipeline.revisers.append(OtherPredictor(settings, stereo=pipeline.rig is not None))
+        pipeline.revisers.append(OtherPredictor(settings, None if pipeline.rig else size_px))

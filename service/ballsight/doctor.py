@@ -1,5 +1,6 @@
 """Checks for what really breaks. Each finding says how to mend it."""
 
+import itertools
 import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -75,7 +76,9 @@ def _check(subject: str, check: Callable[[], object], well: str = "") -> Finding
 
 
 def _camera(name: str, settings: Settings) -> Iterator[Finding]:
+    from ballsight.camera.feeds import Reader, newest
     from ballsight.camera.sources import open_source
+    from ballsight.frame import Frame
     from ballsight.rig import Rig
 
     try:
@@ -83,15 +86,19 @@ def _camera(name: str, settings: Settings) -> Iterator[Finding]:
     except InputError as error:
         yield Finding("FAIL", "camera", str(error))
         return
-    with closing(source):
+    exposure_us = source.exposure_us()
+    with closing(reader := Reader(source)):
         size = f"{source.width_px}x{source.height_px} at {source.fps:.4g} fps"
-        works = any(hasattr(source.read(), "image") for _ in range(5))
+        works = any(isinstance(item, Frame) for item in itertools.islice(newest(reader, source.fps), 30))
         yield Finding("ok", "camera", size) if works else Finding("FAIL", "camera", "it gives no frames: replug it")
         if calibration := source.calibration:
-            yield _check("pose", lambda: Rig.from_settings(calibration, settings.camera), "it is set")
+            yield _check(
+                "pose",
+                lambda: (settings.check_pose_frame(), Rig.from_settings(calibration, settings.camera)),  # type: ignore[func-returns-value]
+                "it is set",
+            )
         else:
             yield Finding("FAIL", "calibration", "there is none, so no 3D: set camera.calibration to its SN*.conf")
-        exposure_us = source.exposure_us()
     if exposure_us is not None and exposure_us > MAX_EXPOSURE_US:
         mend = f"set {MAX_EXPOSURE_US} or less, in camera.exposure_us or with v4l2-ctl, and raise the gain"
         smear = f"smears a 20 m/s ball by {exposure_us / 500:.0f} cm"

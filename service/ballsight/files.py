@@ -12,6 +12,7 @@ from typing import TextIO
 from ballsight.errors import InputError
 
 MAX_TEXT_BYTES = 1_000_000
+RECORDING_SUFFIXES = (".avi", ".m4v", ".mcap", ".mkv", ".mov", ".mp4", ".svo", ".svo2", ".webm")
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 _COUNTER = itertools.count()
@@ -54,6 +55,8 @@ def writing_lines(path: Path | None) -> Iterator[TextIO]:
         yield sys.stdout
         sys.stdout.flush()
         return
+    if path.suffix.lower() in RECORDING_SUFFIXES:
+        raise InputError(f"--out writes JSON lines, and {path} is named as a recording: end its name in .jsonl")
     with replacing(path) as partial, partial.open("a", encoding="utf-8") as file:
         yield file
 

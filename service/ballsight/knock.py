@@ -20,13 +20,16 @@ class KnockWatch:
 
     def __init__(self) -> None:
         self._corners = np.zeros((0, 3), np.int64)  # eye, u, v in the whole picture
-        self._doubts = self._t_still_ns = self._t_renewed_ns = 0
+        self._doubts = self._t_still_ns = self.t_renewed_ns = 0
         self._t_try_ns: int | None = None
         self.moved = False
 
     @property
     def watching(self) -> bool:
         return len(self._corners) > 0
+
+    def suits(self, height_px: int, width_px: int) -> bool:
+        return self.watching and self._green.shape == (height_px, width_px)
 
     def check(self, image: np.ndarray, t_ns: int) -> bool:
         """Whether the camera is now away from where it started."""
@@ -55,9 +58,9 @@ class KnockWatch:
             if self._t_try_ns is None or t_ns - self._t_try_ns > RETRY_S * 1e9:
                 self._t_try_ns = t_ns
                 self._choose_corners(image, t_ns)
-        elif not self._doubts and t_ns - self._t_renewed_ns > RENEW_S * 1e9:
+        elif not self._doubts and t_ns - self.t_renewed_ns > RENEW_S * 1e9:
             # Shadows creep and people leave. Renewing only while the camera is exactly home keeps a slow sag in sight.
-            self._t_renewed_ns = t_ns
+            self.t_renewed_ns = t_ns
             if np.median(self._shifts_px) < HOME_PX:
                 fresh = _cut(image, self._corners)
                 renew = np.isinf(self._shifts_px) & (fresh.std(axis=(1, 2)) > 6)
@@ -78,7 +81,7 @@ class KnockWatch:
         self._counts = np.bincount(corners[textured, 0], minlength=2)
         if self._counts.min() >= MIN_CORNERS:
             self._corners, self._patches, self._green = corners[textured], patches[textured], green
-            self._t_still_ns = self._t_renewed_ns = t_ns
+            self._t_still_ns = self.t_renewed_ns = t_ns
 
 
 def _green(image: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ class Perception:
         self._failing = False
 
     def mount(self, rig: Rig | None) -> None:
-        self._rig, self._knock = rig, KnockWatch()
+        self._rig, self.knock = rig, KnockWatch()
         self._image: np.ndarray | None = None
         self._t_taken_ns: int | None = None
         if rig and self._settings.base:
@@ -68,7 +68,7 @@ class Perception:
     def inspect(self, frame: Frame) -> Sight:
         last, self._image, self._frame = self._image, frame.image, frame
         frozen = last is not None and last.shape == frame.image.shape and not largest_change(frame.image, last, 1)
-        self.sight = Sight(self._knock.check(frame.image, frame.t_capture_ns), frozen)
+        self.sight = Sight(self.knock.check(frame.image, frame.t_capture_ns), frozen)
         return self.sight
 
     @contextmanager
@@ -108,7 +108,7 @@ class Perception:
             self.detector.settle(balls)
         self._failing &= not self.sight.detections
         if self._rig and not self._settings.base:
-            self._knock.settle(self._frame.image, self._frame.t_capture_ns)
+            self.knock.settle(self._frame.image, self._frame.t_capture_ns)
         return self.sight.late
 
     def _with_partners(self, detections: list[Detection]) -> list[Detection]:

@@ -8,7 +8,8 @@ from tqdm import tqdm
 
 from ballsight.assembly import assemble
 from ballsight.camera.feeds import Reader, in_order
-from ballsight.camera.sources import open_source
+from ballsight.camera.sources import brings_poses, open_source
+from ballsight.errors import InputError
 from ballsight.frame import Frame
 from ballsight.perception import Perception
 from ballsight.pipeline import Pipeline
@@ -20,6 +21,10 @@ from ballsight_proto import BallState
 def playing(
     name: str, settings: Settings, options: Namespace
 ) -> Iterator[tuple[Pipeline[Perception], Iterator[tuple[Frame, BallState]]]]:
+    if settings.base and not brings_poses(name):
+        raise InputError(
+            f"the settings have [base], and {name} holds no poses: give an MCAP recording, or remove [base]"
+        )
     source, settings = open_source(name, settings)
     with closing(Reader(source)) as reader:
         pipeline = assemble(source, settings, options.device, options.search, real_time=False)

@@ -28,11 +28,13 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+MAX_COLOURS = 8
+
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
     if not path.name:
         raise ValueError("give a file's name")
-    return Path(info.context or ".") / os.path.expanduser(path)  # noqa: PTH111, as Path's own raises on ~typo
+    return (Path(info.context).absolute() if info.context else Path()) / os.path.expanduser(path)  # noqa: PTH111, as Path's own raises on ~typo
 
 
 File = Annotated[Path, Field(strict=False), AfterValidator(_beside_settings)]
@@ -59,6 +61,7 @@ class CameraSettings(_Section):
     roll_deg: Degrees = 0.0
     serial: int | None = Field(None, ge=1)
     images: Annotated[Literal["raw", "rectified"], Lower] | None = None
+    relative_to: Annotated[Literal["court", "base"], Lower] | None = None
     row_time_us: float | None = Field(None, ge=0, le=200)
     resolution: Annotated[Literal["HD2K", "HD1200", "HD1080", "HD720", "SVGA", "VGA"], Upper] | None = None
     fps: float | None = Field(None, ge=1, le=1000)
@@ -66,6 +69,7 @@ class CameraSettings(_Section):
     gain: float = Field(60.0, ge=0, le=100)
     capture_delay_ms: float | None = Field(None, ge=0, le=1000)
     capture_delay_sigma_ms: float = Field(2.0, ge=0, le=100)
+    capture_delay_fps: int | None = Field(None, ge=1, le=1000)
     gpu_images: bool = False
 
 
@@ -102,7 +106,7 @@ class DetectorSettings(_Section):
     model: File | None = None
     ftoc: bool = True
     differencing: bool = True
-    colours: Annotated[tuple[Colour, ...], Field(strict=False, min_length=1, max_length=8)] = ("#b4cd46",)
+    colours: Annotated[tuple[Colour, ...], Field(strict=False, min_length=1, max_length=MAX_COLOURS)] = ("#b4cd46",)
     verify: bool = False
     verifier: File | None = None
 
@@ -174,6 +178,13 @@ class Settings(_Section):
     def files(self) -> list[Path]:
         """Those that the settings name."""
         return [value for _, section in self for _, value in section or () if isinstance(value, Path)]
+
+    def check_pose_frame(self) -> None:
+        if self.camera.relative_to not in (None, "base" if self.base else "court"):
+            mend = "calibrate the mount with --base-at" if self.base else "put [base] back, or calibrate again"
+            raise InputError(
+                f"the camera's pose is relative to the {self.camera.relative_to}, but [base] has changed: {mend}"
+            )
 
     def with_keys(self, section: str, **keys: Any) -> "Settings":
         return self.model_copy(update={section: getattr(self, section).model_copy(update=keys)})

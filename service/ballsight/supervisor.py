@@ -7,13 +7,14 @@ import ctypes
 import logging
 import multiprocessing
 import os
+import pickle
 import signal
 import socket
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ballsight.errors import InputError, refuse
 
@@ -29,7 +30,15 @@ class Pulse:
 
     def __init__(self) -> None:
         self._due_s, self._live, self.restarts = multiprocessing.RawValue("d"), multiprocessing.RawValue("b"), 0
-        self._ready = multiprocessing.RawValue("b")
+        self._ready, self._keepsake = multiprocessing.RawValue("b"), os.memfd_create("keepsake")
+
+    def keep(self, memory: object) -> None:
+        """For the next child."""
+        os.pwrite(self._keepsake, pickle.dumps(memory), 0)
+
+    def kept(self) -> Any:
+        content = os.pread(self._keepsake, os.fstat(self._keepsake).st_size, 0)
+        return pickle.loads(content) if content else None
 
     def expect_within(self, patience_s: float) -> None:
         self._due_s.value = time.monotonic() + patience_s

@@ -30,6 +30,11 @@ def measure(options: Namespace) -> tuple[dict[str, Any], np.ndarray]:
     rows = rows[np.isin(rows["seq"], list(received))]
     if not len(rows):
         raise InputError("no frame reached the subscriber: check the camera, or give a longer --duration")
+    if (faults := ~np.isin(rows["status"], (b"searching", b"tracking"))).mean() > 0.5:
+        status = rows["status"][faults][0].decode()
+        raise InputError(
+            f"most frames ended in the fault {status}, and so were not searched: see docs/troubleshooting.md"
+        )
     age_ns, total_ns, deliver_ns = np.array([received[seq] for seq in rows["seq"].tolist()]).T
     # A stage that a frame skipped still holds an earlier frame's instant, and so takes no time.
     spent_ns = np.diff(np.maximum.accumulate(np.column_stack([rows["t_arrival_ns"], rows["ends_ns"]]), axis=1))

@@ -1,6 +1,7 @@
 """The service under test: the real frame loop, in a process of its own, with a clock on each stage."""
 
 import itertools
+import logging
 import resource
 import time
 from argparse import Namespace
@@ -15,13 +16,15 @@ import numpy as np
 
 from ballsight.camera.pool import FramePool
 from ballsight.camera.source import Source
-from ballsight.camera.sources import is_sim, open_source
+from ballsight.camera.sources import brings_poses, open_source
 from ballsight.cli import set_up_process
 from ballsight.errors import InputError
 from ballsight.frame import Frame
 from ballsight.publish.publisher import Publisher
 from ballsight.publish.sockets import PRIVATE_ENDPOINT
 from ballsight.settings import Settings, settings_for
+
+log = logging.getLogger(__name__)
 
 LOOP_S = 4.0
 LOOP_BYTES = 1_200_000_000
@@ -57,10 +60,10 @@ def run(options: Namespace, pipe: Connection) -> None:
     set_up_process()
     try:
         settings = settings_for(options)
-        # Its own ports, so that a running service is no obstacle; but poses come where the controller sends them.
-        ports = settings.network.model_copy(update={"side_port": None})
-        wire = Settings(network=ports, base=None if is_sim(options.source) else settings.base)
-        with closing(Publisher(PRIVATE_ENDPOINT, wire)) as publisher:
+        if settings.base and not brings_poses(options.source):
+            log.warning("no poses come to a benchmark, so the base is taken to stand still")
+            settings = settings.model_copy(update={"base": None}).with_keys("camera", relative_to=None)
+        with closing(Publisher(PRIVATE_ENDPOINT)) as publisher:
             pipe.send(publisher.endpoint)
             pipe.send(_measure(options, settings, publisher))
     except InputError as error:

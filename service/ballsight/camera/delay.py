@@ -1,8 +1,11 @@
 """How long a frame takes from its exposure to the computer."""
 
+import logging
 from typing import NamedTuple
 
 from ballsight.settings import CameraSettings
+
+log = logging.getLogger(__name__)
 
 # Stereolabs' range for its USB models, in milliseconds, by frames a second.
 USB_ZED_MS = {15: (133, 200), 30: (66, 100), 60: (30, 45), 100: (20, 30)}
@@ -16,7 +19,10 @@ class Delay(NamedTuple):
 
 
 def capture_delay(camera: CameraSettings, fps: float, *, usb_zed: bool) -> Delay:
-    if camera.capture_delay_ms is not None:
+    other_mode = camera.capture_delay_fps not in (None, round(fps))
+    if other_mode:
+        log.warning("the delay was measured at %d fps, and this is %.0f: assuming one", camera.capture_delay_fps, fps)
+    if camera.capture_delay_ms is not None and not other_mode:
         delay_ms, sigma_ms, basis = camera.capture_delay_ms, camera.capture_delay_sigma_ms, "measured"
     elif usb_zed and round(fps) in USB_ZED_MS:
         low_ms, high_ms = USB_ZED_MS[round(fps)]

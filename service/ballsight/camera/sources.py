@@ -19,6 +19,10 @@ def is_sim(name: str) -> bool:
     return re.fullmatch(r"sim(:\d{1,18}(:[1-9]\d{0,2})?)?", name) is not None
 
 
+def brings_poses(name: str) -> bool:
+    return is_sim(name) or is_recording(name)
+
+
 def files_read(name: str, settings: Settings) -> list[Path | None]:
     """Every file that a run on this source reads, and so must not write."""
     path, model = Path(name), settings.detector.model or shipped_model()

@@ -99,10 +99,17 @@ def _from_bounces(options: Namespace, source: Source, calibration: Calibration, 
 
 
 def _save(options: Namespace, calibration: Calibration, up: np.ndarray | None, fit: Fit) -> str:
+    apart_deg = None if up is None or options.ignore_imu else tilt_between_deg(fit.pose, up)
+    if apart_deg and apart_deg > IMU_TOLERANCE_DEG:
+        raise InputError(
+            f"the fit's tilt is {apart_deg:.1f} degrees from the IMU's: check it, or on a slope give --ignore-imu"
+        )
     pose = mount_on(fit.pose, *options.base_at) if options.base_at and options.method != "bounces" else fit.pose
     position, angles = pose[:3].round(4).tolist(), pose[3:].round(3).tolist()
     keys = {"position": position, **dict(zip(("yaw_deg", "pitch_deg", "roll_deg"), angles, strict=True))}
     identity = {"serial": calibration.serial, "images": "rectified" if calibration.rectified else "raw"}
+    if options.method != "bounces":  # which keeps the place that it was given
+        identity["relative_to"] = "base" if load_settings(options.config).base else "court"
     write_settings(options.config, {"camera": keys | identity})
     far_m = math.hypot(fit.position_sigma_m, RANGE_M * math.radians(fit.angle_sigma_deg))
     lines = [
@@ -110,11 +117,7 @@ def _save(options: Namespace, calibration: Calibration, up: np.ndarray | None, f
         f"Error: {100 * fit.position_sigma_m:.1f} cm and {fit.angle_sigma_deg:.2f} degrees, which is "
         f"{100 * far_m:.1f} cm at {RANGE_M:g} m (one standard deviation; the misfit is {fit.misfit_px:.2f} px).",
     ]
-    if up is not None:
-        apart_deg = tilt_between_deg(fit.pose, up)
-        verdict = (
-            "agrees" if apart_deg < IMU_TOLERANCE_DEG else "DISAGREES; check the points, and that the ground is level"
-        )
-        lines.append(f"The IMU's tilt is {apart_deg:.1f} degrees away: it {verdict}.")
+    if apart_deg is not None:
+        lines.append(f"The IMU agrees on the tilt, to {apart_deg:.1f} degrees.")
     print(report := "\n".join([*lines, f"Wrote {options.config}."]))
     return report

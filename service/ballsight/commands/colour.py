@@ -10,7 +10,7 @@ from ballsight.camera.sources import open_source
 from ballsight.errors import InputError
 from ballsight.frame import Frame
 from ballsight.methods.colour import learn_colour
-from ballsight.settings import Settings, load_settings
+from ballsight.settings import MAX_COLOURS, Settings, load_settings
 from ballsight.settings_writer import write_settings
 
 CLICK_REACH_PX = 2
@@ -32,6 +32,10 @@ def main(options: Namespace) -> None:
         colour = learn_colour(image, u_px, v_px, CLICK_REACH_PX)
     known = settings.detector.colours if "colours" in settings.detector.model_fields_set else ()
     colours = list(dict.fromkeys([*known, colour]))
+    if len(colours) > MAX_COLOURS:
+        raise InputError(f"{options.config} already has {MAX_COLOURS} colours, which is the limit: remove one")
+    if settings.detector.model:
+        raise InputError(f"{options.config} has a detector.model, which colour does not use: remove it first")
     write_settings(options.config, {"detector": {"name": "colour", "colours": colours}})
     print(f"Learnt {colour}. {options.config} now chooses the colour detector, for {', '.join(colours)}.")
 

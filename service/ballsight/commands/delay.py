@@ -1,11 +1,12 @@
+import itertools
 import logging
-import uuid
+import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from ballsight.calibrate.delay import find_delay, picture_steps
-from ballsight.camera.feeds import Reader, in_order
+from ballsight.camera.feeds import Reader, in_order, newest
 from ballsight.camera.pose_file import read_poses
 from ballsight.camera.sources import open_source
 from ballsight.errors import InputError
@@ -14,7 +15,6 @@ from ballsight.publish.publisher import Publisher
 from ballsight.rig import Rig
 from ballsight.settings import load_settings
 from ballsight.settings_writer import write_settings
-from ballsight_proto import BallState, clock_id
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ def main(options: Namespace) -> None:
     settings = load_settings(options.config)
     if not settings.base:
         raise InputError("the delay is measured against the base's poses: add [base] to the settings")
+    settings.check_pose_frame()
     poses = read_poses(options.poses) if options.poses else []
     source, settings = open_source(options.source, settings, endless=not poses)
     with ExitStack() as stack:
@@ -36,27 +37,32 @@ def main(options: Namespace) -> None:
         rig = Rig.from_settings(source.calibration, settings.camera)
         publisher = stack.enter_context(closing(Publisher(options.endpoint, settings))) if source.real_time else None
 
-        idle = {"run_id": uuid.uuid4().hex, "origin": source.origin, "clock_id": clock_id(), "valid_for_ns": 0}
-        idle |= {"status": "measuring_delay", "frame": None, "t_capture_ns": None}
-
-        def frames() -> Iterator[Frame]:
+        def recorded() -> Iterator[Frame]:
             t_end_ns = None
-            for seq, frame in enumerate(in_order(reader)):
+            for frame in in_order(reader):
                 if frame.t_capture_ns > (t_end_ns := t_end_ns or frame.t_capture_ns + options.duration * 1e9):
                     return
-                if publisher and publisher.poses:  # a client sends poses only once it has heard the service
-                    publisher.send(BallState.model_validate(idle | {"seq": seq}))
-                    source.follow(taken := publisher.poses.take())
-                    poses.extend(taken)
                 yield frame
+
+        def live(publisher: Publisher) -> Iterator[Frame]:
+            t_end_s = time.monotonic() + options.duration
+            for item in itertools.takewhile(lambda _: time.monotonic() < t_end_s, newest(reader, source.fps)):
+                publisher.send_fault("measuring_delay", source.origin)  # a client sends no pose until it hears one
+                source.follow(taken := publisher.poses.take() if publisher.poses else ())
+                poses.extend(taken)
+                if isinstance(item, Frame):
+                    yield item
 
         if publisher:
             log.info("turn the base to and fro for %g s, while it sends its poses", options.duration)
-        delay_s, sigma_s = find_delay(picture_steps(frames(), rig, source.delay.ns), poses)
+        delay_s, sigma_s = find_delay(
+            picture_steps(live(publisher) if publisher else recorded(), rig, source.delay.ns), poses
+        )
     delay_ms, sigma_ms = round(1e3 * delay_s, 1), max(MIN_SIGMA_MS, round(1e3 * sigma_s, 1))
     print(f"The camera's delay is {delay_ms} ms, give or take {sigma_ms}.")
     if not source.delay.basis:
         print("This source's stamps have no delay taken off, so nothing was written: shift the poses by that much.")
         return
-    write_settings(options.config, {"camera": {"capture_delay_ms": delay_ms, "capture_delay_sigma_ms": sigma_ms}})
+    keys = {"capture_delay_ms": delay_ms, "capture_delay_sigma_ms": sigma_ms, "capture_delay_fps": round(source.fps)}
+    write_settings(options.config, {"camera": keys})
     print(f"Wrote it to {options.config}, in place of {source.delay.ns / 1e6:.1f} ms ({source.delay.basis}).")

@@ -6,7 +6,7 @@ from functools import partial
 
 from ballsight.errors import InputError
 from ballsight.settings import Settings, settings_for
-from ballsight.supervisor import Pulse, supervise
+from ballsight.supervisor import START_S, Pulse, supervise
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,21 @@ def _run(options: Namespace, settings: Settings, pulse: Pulse) -> None:
             from ballsight.record.recorder import Recorder, choose_path
 
             path = choose_path(options.record, pulse.restarts)
-        source, settings = open_source(options.source, settings, endless=True)
+        while True:
+            try:
+                source, settings = open_source(options.source, settings, endless=True)
+                break
+            except InputError:
+                if not pulse.restarts:
+                    raise
+            pulse.expect_within(START_S)
+            for _ in range(10):
+                publisher.send_fault("no_camera", "live")
+                time.sleep(0.1)
         pipeline = assemble(source, settings, options.device, options.search, real_time=True)
+        # Or a restart would take a camera that had been knocked for one at home.
+        if (knock := pulse.kept()) and knock.suits(source.height_px, source.width_px):
+            pipeline.eyes.knock = knock
         watchers: list[Watcher] = [preview := Preview(pipeline.eyes)]
         publisher.side.answers["view"] = preview.answer
         if options.metrics:
@@ -54,9 +67,12 @@ def _run(options: Namespace, settings: Settings, pulse: Pulse) -> None:
         size = f"{source.width_px}x{source.height_px}"
         log.info("publishing %s at %.4g fps on %s", size, source.fps, publisher.endpoint)
         beat = partial(pulse.beat, settings.service.restart_after_s, live=source.origin == "live")
-        fault, t_fault_s = None, 0.0
+        fault, t_fault_s, t_kept_ns = None, 0.0, 0
         beat()
         for state in stack.enter_context(closing(serve(source, pipeline, publisher, watchers))):
+            if pipeline.eyes.knock.t_renewed_ns != t_kept_ns:
+                t_kept_ns = pipeline.eyes.knock.t_renewed_ns
+                pulse.keep(pipeline.eyes.knock)
             if state.status not in WELL:
                 if state.status != fault:
                     log.warning("fault: %s", state.status)

@@ -5,10 +5,10 @@ from tqdm import tqdm
 
 from ballsight.camera.feeds import Reader, in_order
 from ballsight.camera.pose_file import read_poses, with_poses
-from ballsight.camera.sources import files_read, is_sim, open_source
+from ballsight.camera.sources import brings_poses, files_read, open_source
 from ballsight.errors import InputError
 from ballsight.files import refuse_overwriting, replacing, require_suffix, writing_lines
-from ballsight.settings import is_recording, settings_for
+from ballsight.settings import settings_for
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 
@@ -19,11 +19,9 @@ def main(options: Namespace) -> None:
         [options.out, options.video], [options.config, options.poses, *files_read(options.source, settings)]
     )
     require_suffix(options.video, VIDEO_SUFFIXES)
-    if options.out and options.out.suffix.lower() in VIDEO_SUFFIXES:
-        raise InputError(f"--out writes JSON lines, and {options.out} is named as a video: use --video")
     if options.poses and not settings.base:
         raise InputError("--poses needs a [base] section in the settings, which makes [camera] the mount on the base")
-    if settings.base and not options.poses and not (is_sim(options.source) or is_recording(options.source)):
+    if settings.base and not options.poses and not brings_poses(options.source):
         raise InputError("the settings have [base], so the camera's pose is unknown: give --poses")
     poses = read_poses(options.poses) if options.poses else None
     source, settings = open_source(options.source, settings)

@@ -14,12 +14,12 @@ def main(options: Namespace) -> None:
     with needing_train_extra():
         modules = {name: name if name in ("adaboost", "verifier") else "yolov2" for name in paths}
         trainers = {name: importlib.import_module(f"ballsight.methods.train.{modules[name]}").train for name in paths}
+    pool = draw_pictures(load_corpus(options.data), max(1, options.pictures), options.seed)
     try:
         options.out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
             f"cannot make {options.out} ({error.strerror}): choose a folder that you can write to"
         ) from error
-    pool = draw_pictures(load_corpus(options.data), max(1, options.pictures), options.seed)
     for name, path in paths.items():
         print(f"Wrote {path}: {trainers[name](name, pool, options.minutes or MINUTES[name], options.seed, path)}")

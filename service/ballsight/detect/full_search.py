@@ -11,6 +11,7 @@ from ballsight.detect.model import INPUTS, OUTPUT
 from ballsight.detect.peaks import detection, in_eyes, read_peaks
 from ballsight.detect.runtime import onnxruntime, open_session
 from ballsight.detect.search import Search
+from ballsight.errors import InputError
 from ballsight.frame import Detection, Hint
 
 
@@ -27,9 +28,12 @@ class FullSearch(Search):
             kept.upload(name, kept.padded)
             self._binding.bind_ortvalue_input(name, value)
         self._binding.bind_ortvalue_output(OUTPUT, self._peaks)
-        for _ in range(1 if device == "cpu" else 4):  # the first runs build the engine and capture the graph
-            self._session.run_with_iobinding(self._binding)
-        kept.advance([])
+        try:
+            for _ in range(1 if device == "cpu" else 4):  # the first runs build the engine and capture the graph
+                self._session.run_with_iobinding(self._binding)
+            kept.advance([])
+        except Exception as error:  # the runtime's errors share no narrower base
+            raise InputError(f"whole frames do not run on {device} ({error!s:.200}): use --search windows") from error
 
     def restart(self, history: History) -> None:
         for name in INPUTS:

@@ -1,5 +1,6 @@
 """The paper's classical detector: a three-frame difference, then a boosted cascade of Haar features."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
@@ -79,35 +80,32 @@ def levels(image: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 def passing(level: np.ndarray, mask: np.ndarray, table: np.ndarray) -> np.ndarray:
     """Left and top of the windows that are centred on the mask, and pass every stage."""
-    return _scan(*cv2.integral2(level, sdepth=cv2.CV_32S, sqdepth=cv2.CV_64F), mask, table)
+    sums, squares = cv2.integral2(level, sdepth=cv2.CV_32S, sqdepth=cv2.CV_64F)
+    top, left, bottom, right, weights = table[:, 5:].reshape(-1, 4, 5).transpose(2, 0, 1)
+    corners = np.stack([row * sums.shape[1] + column for row in (top, bottom) for column in (left, right)], -1)
+    offsets = (2 * corners + table[:, :1, None]).astype(np.uint64)
+    return _scan(sums, squares, mask, table, offsets, np.ascontiguousarray(weights))
 
 
 @numba.njit(cache=True, nogil=True)
-def _sum(sums: np.ndarray, top: int, left: int, bottom: int, right: int, plane: int) -> float:
-    return float(
-        sums[bottom, right, plane] - sums[top, right, plane] - sums[bottom, left, plane] + sums[top, left, plane]
-    )
-
-
-@numba.njit(cache=True, nogil=True)
-def _scan(sums: np.ndarray, squares: np.ndarray, mask: np.ndarray, table: np.ndarray) -> np.ndarray:
-    hits, count, corners = np.empty((MAX_HITS, 2), np.int64), 0, table[:, 5:].astype(np.int64)
+def _scan(
+    sums: np.ndarray, squares: np.ndarray, mask: np.ndarray, table: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """`offsets` are each rectangle's corners in the flat integral image, from the window's own."""
+    hits, count, flat = np.empty((MAX_HITS, 2), np.int64), 0, sums.reshape(-1)
     for y, x in np.ndindex(sums.shape[0] - WINDOW_PX, sums.shape[1] - WINDOW_PX):
         if not mask[y + WINDOW_PX // 2, x + WINDOW_PX // 2] or count == MAX_HITS:
             continue
-        mean = _sum(sums, y, x, y + WINDOW_PX, x + WINDOW_PX, 0) / WINDOW_PX**2
-        contrast = (_sum(squares, y, x, y + WINDOW_PX, x + WINDOW_PX, 0) / WINDOW_PX**2 - mean**2 + 100) ** 0.5
-        votes = 0.0
+        low, far, origin, votes = y + WINDOW_PX, x + WINDOW_PX, np.uint64(2 * (y * sums.shape[1] + x)), 0.0
+        mean = (sums[low, far, 0] - sums[y, far, 0] - sums[low, x, 0] + sums[y, x, 0]) / WINDOW_PX**2
+        power = (squares[low, far, 0] - squares[y, far, 0] - squares[low, x, 0] + squares[y, x, 0]) / WINDOW_PX**2
+        contrast = math.sqrt(power - mean**2 + 100)
         for stump in range(len(table)):
-            value, plane = 0.0, int(table[stump, 0])
-            for at in range(0, 20, 5):
-                weight = table[stump, 9 + at]
-                if weight:
-                    top, left = y + corners[stump, at], x + corners[stump, at + 1]
-                    value += weight * _sum(
-                        sums, top, left, y + corners[stump, at + 2], x + corners[stump, at + 3], plane
-                    )
-            votes += table[stump, 3] if value / (1 if plane else contrast) > table[stump, 1] else table[stump, 2]
+            value = 0.0
+            for at in range(4):
+                near = flat[origin + offsets[stump, at, 0]] - flat[origin + offsets[stump, at, 1]]
+                value += weights[stump, at] * (near - flat[origin + offsets[stump, at, 2]] + flat[origin + offsets[stump, at, 3]])
+            votes += table[stump, 3] if value > table[stump, 1] * (1 if table[stump, 0] else contrast) else table[stump, 2]
             if votes < table[stump, 4]:
                 break
             if not np.isnan(table[stump, 4]):

@@ -27,6 +27,8 @@ class BoxSearch(EyeSearch):
             raise InputError(
                 f"{model} does not take one picture and give boxes, as {name} needs: correct detector.model"
             )
+        if all(isinstance(side, int) for side in output.shape[1:]) and output.shape[1] > max(1000, output.shape[2]):
+            raise InputError(f"{model} has YOLOv5's old layout: export it with the ultralytics package")
         self._input, self._type = inputs[0].name, np.float16 if "16" in inputs[0].type else np.float32
         stated = [*map(int, re.findall(r"\d+", metadata.get("imgsz", ""))), DEFAULT_SIDE_PX, DEFAULT_SIDE_PX]
         sides = [side if isinstance(side, int) else own for side, own in zip(inputs[0].shape[2:], stated, strict=False)]
@@ -64,4 +66,4 @@ def _ball_classes(model: Path, text: str) -> list[int]:
         raise InputError(f"{model} has class names that cannot be read: export it again with Ultralytics") from error
     if classes := [n for n, name in names.items() if len(names) == 1 or re.search(r"(\b|_|tennis)balls?$", name)]:
         return classes
-    raise InputError(f"{model} has no class whose name ends in ball: give a model that has one")
+    raise InputError(f"{model} has several classes, and none whose last word is ball: give a model that has one")

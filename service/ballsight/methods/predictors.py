@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ballsight.court import NET_X_M
 from ballsight.frame import Detection
 from ballsight.methods.cosine import Cosine
 from ballsight.methods.kalman import Kalman, LeastSquares
@@ -32,9 +33,9 @@ def maker(name: str, throws: Callable[[], Sequence[np.ndarray]]) -> Callable[[],
 
 
 class OtherPredictor:
-    def __init__(self, settings: Settings, *, stereo: bool) -> None:
+    def __init__(self, settings: Settings, size_px: tuple[int, int] | None) -> None:
         chosen = settings.predictor
-        self._make = maker(chosen.name, partial(read_library, chosen.trials, "court" if stereo else "pixels"))
+        self._make = maker(chosen.name, partial(read_library, chosen.trials, size_px))
         self._predictor, self._shot_id, self._t_first_ns = self._make(), 0, 0
 
     def __call__(
@@ -90,10 +91,13 @@ def _in_court(ball: Ball, instants_ns: np.ndarray, places_m: np.ndarray, setting
     else:
         hit = crossing(places_m[:, 2] - height_m, 0 if ball.bounces_since_hit else landing or len(places_m))
     end = crossing(places_m[:, 2] + CONTACT_M) or len(places_m)  # one that knows of no ground stops there
+    for x_m in (settings.court.wall_x, NET_X_M if ball.intercept_reason == "into_net" else None):
+        if x_m is not None:
+            end = min(end, crossing((places_m[:, 0] - x_m) * np.sign(places_m[0, 0] - x_m)) or end)
     intercept = moment(hit if hit is not None and hit < end else None, ball.intercept, [0, 1] if height_m else [1, 2])
     return {
-        "landing": moment(landing, ball.landing, [0, 1]),
+        "landing": moment(landing if landing is not None and landing < end else None, ball.landing, [0, 1]),
         "intercept": intercept,
-        "intercept_reason": None if intercept else ball.intercept_reason or "out_of_reach",
+        "intercept_reason": None if intercept else ball.intercept_reason or "not_predicted",
         "path": [knot(at) for at in range(0, max(1, int(end)), KNOT_EVERY)],
     }

@@ -21,17 +21,13 @@ class Library(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     format: Literal[1] = 1
-    space: Literal["court", "pixels"]
+    size_px: tuple[int, int] | None  # of one camera's picture; None in the court
     throws: list[list[list[float]]] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _is_regular(self) -> "Library":
         for throw in self.arrays():
-            if (
-                len(throw) < 2
-                or throw.shape[1] != (4 if self.space == "court" else 3)
-                or (np.diff(throw[:, 0]) <= 0).any()
-            ):
+            if len(throw) < 2 or throw.shape[1] != (3 if self.size_px else 4) or (np.diff(throw[:, 0]) <= 0).any():
                 raise ValueError("a throw is too short, or out of order")
         return self
 
@@ -39,7 +35,7 @@ class Library(BaseModel):
         return [np.array(throw) for throw in self.throws]
 
 
-def read_library(path: Path | None, space: str) -> list[np.ndarray]:
+def read_library(path: Path | None, size_px: tuple[int, int] | None) -> list[np.ndarray]:
     if not path:
         raise InputError(
             "this predictor learns from throws: run ballsight trials, and set predictor.trials to its file"
@@ -48,8 +44,9 @@ def read_library(path: Path | None, space: str) -> list[np.ndarray]:
         library = Library.model_validate_json(read_text(path, "library of trials", MAX_LIBRARY_BYTES))
     except ValidationError as error:
         raise InputError(f"{path} is not a library of trials: make one with ballsight trials") from error
-    if library.space != space:
-        raise InputError(f"{path} is in {library.space} and this source in {space}: make it from this camera's video")
+    if library.size_px != size_px:
+        theirs = "{}x{} pixels".format(*library.size_px) if library.size_px else "the court's metres"
+        raise InputError(f"{path} is in {theirs}, and this source is not: make it from this camera's video")
     return library.arrays()
 
 

@@ -1,6 +1,8 @@
 """The service's end of the wire: states out, poses in, and the side socket."""
 
+import itertools
 import time
+import uuid
 
 import zmq
 
@@ -8,7 +10,7 @@ from ballsight.publish.pose_inbox import PoseInbox
 from ballsight.publish.side import Side
 from ballsight.publish.sockets import Sockets
 from ballsight.settings import Settings
-from ballsight_proto import BallState, encode
+from ballsight_proto import BallState, clock_id, encode
 
 QUEUE_MESSAGES = 64  # for each subscriber; one that falls further behind loses messages, and holds nobody up
 FLUSH_MS = 200
@@ -19,7 +21,8 @@ HANG_UP_BYTES = 65_536  # a peer that sends a longer message is disconnected
 class Publisher:
     def __init__(self, endpoint: str, settings: Settings | None = None) -> None:
         settings = settings or Settings()
-        self._sockets = Sockets(settings.network)
+        self._run_id, self._seq = uuid.uuid4().hex, itertools.count()
+        self._sockets = Sockets(settings.network, [endpoint, *([settings.base.pose_endpoint] if settings.base else [])])
         try:
             self._bind(endpoint, settings)
         except BaseException:
@@ -47,6 +50,13 @@ class Publisher:
         sent = state.model_copy(update={"t_publish_ns": time.monotonic_ns(), "side_port": self._side_port})
         self._socket.send(encode(sent))
         return sent
+
+    def send_fault(self, status: str, origin: str) -> None:
+        """For when there is no pipeline to speak."""
+        run = {"run_id": self._run_id, "seq": next(self._seq), "origin": origin, "clock_id": clock_id()}
+        self.send(
+            BallState.model_validate(run | {"status": status, "frame": None, "t_capture_ns": None, "valid_for_ns": 0})
+        )
 
     def close(self) -> None:
         self.side.close()

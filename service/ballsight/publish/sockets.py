@@ -5,6 +5,7 @@ import ipaddress
 import os
 import re
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +27,17 @@ class _AllowList:
 
 
 class Sockets:
-    def __init__(self, network: NetworkSettings) -> None:
+    def __init__(self, network: NetworkSettings, endpoints: Sequence[str]) -> None:
+        # A client has its key on all of its sockets or on none, so one that is off loopback decides for all.
+        self._exposed = next((name for name in endpoints if not _is_local(name)), None)
         self._network, self._context = network, zmq.Context()
         self._bound: list[zmq.Socket[bytes]] = []
         self._guard: Any = None
 
     def bind(self, kind: int, endpoint: str, setting: str, *options: tuple[int, int | bytes]) -> zmq.Socket[bytes]:
         """`setting` is what the user would change to choose another endpoint."""
-        address, local = _checked(endpoint, setting)
-        curve = [] if local else self._curve(endpoint)
+        address = _checked(endpoint, setting)
+        curve = self._curve(self._exposed) if self._exposed else []
         self._bound.append(bound := self._context.socket(kind))
         for name, value in ((zmq.LINGER, 0), (zmq.IPV6, "[" in address), *curve, *options):
             bound.setsockopt(name, value)
@@ -71,8 +74,8 @@ class Sockets:
         self._context.term()
 
 
-def _checked(endpoint: str, setting: str) -> tuple[str, bool]:
-    """The address to bind, and whether only this machine can reach it."""
+def _checked(endpoint: str, setting: str) -> str:
+    """The address to bind."""
     if endpoint.startswith("ipc://"):
         # ZeroMQ deletes whatever is at the path: a user's file, or a live service's socket.
         path = Path(endpoint.removeprefix("ipc://"))
@@ -81,12 +84,16 @@ def _checked(endpoint: str, setting: str) -> tuple[str, bool]:
         with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
             probe.connect(str(path))
             raise InputError(f"{endpoint} is already in use: stop the program that has it, or choose another {setting}")
-        return endpoint, True
+        return endpoint
     match = re.fullmatch(r"tcp://(.+):(\d{1,5}|\*)", endpoint)
     if not match or (match[2] != "*" and int(match[2]) > 65535):
         raise InputError(f"{endpoint!r} is not an endpoint: write it like tcp://127.0.0.1:5555 or ipc:///run/ballsight")
     host = "127.0.0.1" if match[1] == "localhost" else match[1]
-    return f"tcp://{host}:{match[2]}", is_loopback(host)
+    return f"tcp://{host}:{match[2]}"
+
+
+def _is_local(endpoint: str) -> bool:
+    return not endpoint.startswith("tcp://") or is_loopback(endpoint.removeprefix("tcp://").rpartition(":")[0])
 
 
 def is_loopback(host: str) -> bool:

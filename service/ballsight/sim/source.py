@@ -60,7 +60,7 @@ class SimSource(Source):
         endless: bool = False,
         calibration: Calibration | None = None,
     ) -> None:
-        given = camera.model_dump(exclude_unset=True, exclude_none=True) if camera else {}
+        given = camera.model_dump(exclude_unset=True, exclude_none=True, exclude={"serial", "images"}) if camera else {}
         self.rally, self.camera = rally, CameraSettings.model_validate(self.pose | given)
         self.calibration = calibration or sim_calibration(self.camera.resolution or "HD720")
         self.rig = Rig.from_settings(self.calibration, self.camera)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from ballsight.errors import InputError
 from ballsight.frame import LEFT, Detection
 from ballsight.lens import ray_from_pixel
 from ballsight.perception import Eyes
@@ -28,8 +29,13 @@ SPEED_LEAD_S, SPEED_KNOWN = 0.02, 0.25  # the latter is the largest standard dev
 
 
 class WallWatch:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, size_px: tuple[int, int]) -> None:
         assert settings.wall
+        if not all(
+            0 <= middle < side for middle, side in zip(np.mean(settings.wall.corners_px, 0), size_px, strict=True)
+        ):
+            raise InputError("the wall's corners are outside the {}x{} picture: mark them again".format(*size_px))
+        self.too_large = 0
         self._wall, self._ball_m, self._kinks = settings.wall, settings.ball.diameter_m, KinkFinder()
         self._balls: deque[tuple[float, Ball]] = deque(maxlen=200)
         self._held: tuple[Kink, tuple[float, float]] | None = None
@@ -98,4 +104,5 @@ class WallWatch:
         # Along the direction that is not foreshortened, the wall has the ball's own scale.
         expected_px = self._ball_m / np.linalg.svd(on_wall_m[1:] - on_wall_m[0], compute_uv=False).min()
         too_large = kink.diameter_px > expected_px and size_mismatch(kink.diameter_px, expected_px) > MAX_SIZE_MISMATCH
+        self.too_large += bool(too_large)
         return None if too_large else (x_m, y_m)

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 import zed_double
@@ -48,7 +49,7 @@ def before_grab():
 
 def picture(count):
     bench.shown = getattr(bench, "shown", count) if trouble() == "frozen" else count
-    return bench.sim.render(bench.shown)
+    return np.roll(bench.sim.render(bench.shown), 8 * (trouble() == "knocked"), 0)
 
 
 def run(session, *arguments, real=onnxruntime.InferenceSession.run):

@@ -55,6 +55,8 @@ class Client {
 
   // False, and nothing is sent, until the service has been heard and its clock is known.
   bool send_pose(BasePose pose) noexcept try {
+    // The plane goes with every pose, since any one may be lost, and the service may restart.
+    pose.plane_x = plane_x_ = pose.plane_x ? pose.plane_x : plane_x_;
     const TimeBase& time = times_.collect();
     if (!poses_ || !time.error_ns(options_.clock())) return false;
     pose.t_ns += time.offset.offset_ns;
@@ -81,6 +83,7 @@ class Client {
 
   struct Delivery {
     Heard heard = Heard::nothing;
+    std::int64_t t_heard_ns = 0;  // on the monotonic clock
     TimeBase time;
     BallState state;
   };
@@ -101,7 +104,10 @@ class Client {
         !(state.origin == "sim" && options_.accept_sim))
       return "the origin is not accepted";
     if (state.status != "tracking" || !state.ball || !state.t_capture_ns) return "the status is not tracking";
-    return now_ns + *error_ns - *state.t_capture_ns < state.valid_for_ns ? nullptr : "the state has expired";
+    const std::int64_t age_ns = now_ns - *state.t_capture_ns;
+    // A clock of the caller's own may step back or pause, which must not prolong a state.
+    const bool stepped = !delivery.time.shared && (age_ns < -*error_ns || monotonic_ns() - delivery.t_heard_ns > state.valid_for_ns);
+    return !stepped && age_ns + *error_ns < state.valid_for_ns ? nullptr : "the state has expired";
   }
 
   void receive() noexcept {
@@ -146,6 +152,7 @@ class Client {
       wire::Reader{-time.offset.offset_ns}.read(*message, delivery.state);
       follow_side(time.shared, delivery.state.side_port);
       delivery.heard = Heard::state;
+      delivery.t_heard_ns = monotonic_ns();
       times_.draft() = time;
       times_.post();
     } catch (const std::exception&) {
@@ -173,6 +180,7 @@ class Client {
   const Delivery* held_ = &deliveries_->collect();
   zmq::socket_t poses_;
   msgpack::sbuffer buffer_;
+  std::optional<double> plane_x_;
   // The receiving thread's.
   zmq::socket_t states_, side_;
   std::string side_endpoint_;

@@ -1,11 +1,13 @@
 """The YOLOBR paper's three networks and two losses. They are exported with Ultralytics' output layout."""
 
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ballsight.methods.train.budget import DEVICE, as_input, train_for, write_onnx
 from ballsight.methods.train.pictures import Pictures, squares
@@ -14,6 +16,7 @@ SIDE_PX, CELL_PX = 416, 32
 ANCHORS_PX = torch.tensor([(5, 9), (10, 18), (19, 33), (9, 5), (20, 12)], dtype=torch.float32)
 OUTPUTS = 6 * len(ANCHORS_PX)  # x, y, width, height, confidence, class
 COORDINATE_WEIGHT, EMPTY_WEIGHT = 5.0, 0.5
+EARLY_LAYERS = 20  # up to the fifth pool
 BATCH, CROPS_PX = 16, (96, 128, 160)
 
 
@@ -41,10 +44,14 @@ def build(name: str) -> nn.Sequential:
             layers += _convolution(inputs, width, (3, 3))
             if width <= 512:
                 layers += [nn.MaxPool2d(2)] if width < 512 else [nn.ReplicationPad2d((0, 1, 0, 1)), nn.MaxPool2d(2, 1)]
+    return nn.Sequential(*layers, _head(width))
+
+
+def _head(width: int) -> nn.Module:
     head = nn.Conv2d(width, OUTPUTS, 1)
     head.weight.data *= 0.1
     head.bias = nn.Parameter(torch.tensor([0.0, 0, 0, 0, -3, 3]).repeat(len(ANCHORS_PX)))  # most cells are empty
-    return nn.Sequential(*layers, head)
+    return head
 
 
 def _activate(raw: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -54,14 +61,18 @@ def _activate(raw: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     return cells[..., :2].sigmoid(), size, cells[..., 4].sigmoid(), cells[..., 5].sigmoid()
 
 
-def squared_loss(raw: Tensor, boxes_px: Tensor, *, original: bool) -> Tensor:
-    """Equation 11 if `original`, else 12: plain sizes, and no class. Boxes are (images, balls, x y w h)."""
-    offset, size, confidence, kind = _activate(raw)
+def _responsible(raw: Tensor, boxes_px: Tensor) -> tuple[tuple[Tensor, ...], Tensor]:
+    """Image, anchor, row and column for each ball in sight; and its box in cells."""
     boxes = boxes_px / CELL_PX
     image, ball = ((boxes[..., :2] >= 0) & (boxes[..., :2] < raw.shape[-1])).all(-1).nonzero().T
     boxes = boxes[image, ball]
     anchor = (boxes[:, None, 2:] * CELL_PX / ANCHORS_PX.to(raw.device)).log().abs().sum(-1).argmin(1)
-    chosen = (image, anchor, boxes[:, 1].long(), boxes[:, 0].long())
+    return (image, anchor, boxes[:, 1].long(), boxes[:, 0].long()), boxes
+
+
+def squared_loss(raw: Tensor, boxes_px: Tensor, *, original: bool) -> Tensor:
+    """Equation 11 if `original`, else 12: plain sizes, and no class. Boxes are (images, balls, x y w h)."""
+    (offset, size, confidence, kind), (chosen, boxes) = _activate(raw), _responsible(raw, boxes_px)
     power, empty = 0.5 if original else 1.0, torch.ones_like(confidence)
     empty[chosen] = 0
     place = (offset[chosen] - boxes[:, :2] % 1).square() + (size[chosen] ** power - boxes[:, 2:] ** power).square()
@@ -84,18 +95,35 @@ class _Decoded(nn.Module):
         return boxes.flatten(1, 3).transpose(1, 2)
 
 
+def presence_loss(raw: Tensor, boxes_px: Tensor) -> Tensor:
+    """Cross-entropy on the confidences, whose slope, unlike the squared error's, does not vanish where they are low."""
+    logits = raw[:, 4::6]
+    truth = torch.zeros_like(logits)
+    truth[_responsible(raw, boxes_px)[0]] = 1
+    return functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum") / len(raw)
+
+
 def train(name: str, pool: Pictures, minutes: float, seed: int, path: Path) -> str:
     torch.manual_seed(seed)
     network, rng, original = build(name), np.random.default_rng(seed), name == "tiny-yolov2"
 
-    def loss(step: int) -> Tensor:
+    def loss(layers: nn.Module, step: int, *, presence: bool = False) -> Tensor:
         squeeze = rng.uniform(0.56, 0.85)
         images, balls_px, _ = squares(rng, pool, BATCH, CROPS_PX[step % len(CROPS_PX)], squeeze)
         boxes_px = np.concatenate([balls_px[..., :2] + 0.5, balls_px[..., 2:] * (squeeze, 1)], -1)
         if rng.random() < 0.2:  # an upright frame is squeezed the other way
             images, boxes_px = images.transpose(0, 2, 1, 3).copy(), boxes_px[..., [1, 0, 3, 2]]
-        return squared_loss(network(as_input(images)), torch.tensor(boxes_px).float().to(DEVICE), original=original)
+        raw, boxes = layers(as_input(images)), torch.tensor(boxes_px).float().to(DEVICE)
+        return squared_loss(raw, boxes, original=original) + (3 * presence_loss(raw, boxes) if presence else 0)
 
-    steps = train_for(minutes, network, loss, 2e-3 if name == "yolobr-paper" else 6e-4)
+    if name == "yolobr-paper":
+        steps = [train_for(minutes, network, partial(loss, network), 2e-3)]
+    else:  # from random weights these find nothing in a short run, so they are pre-trained, as Darknet's own are
+        early = nn.Sequential(*list(network)[:EARLY_LAYERS], _head(256))
+        steps = [
+            train_for(0.4 * minutes, early, partial(loss, early, presence=True), 2e-3),
+            train_for(0.35 * minutes, network, partial(loss, network, presence=True), 5e-4),
+            train_for(0.25 * minutes, network, partial(loss, network), 1e-4),
+        ]
     write_onnx(_Decoded(network, original=original), SIDE_PX, "boxes", path)
-    return f"{steps} steps of {BATCH} crops"
+    return f"{' + '.join(map(str, steps))} steps of {BATCH} crops"
