@@ -61,13 +61,13 @@ def files(tmp_path_factory):
     ]
     (folder / "points.csv").write_text("\n".join(["point,eye,u,v", *rows]))
     drops, wall = (
-        SimSource(bouncing(0), CameraSettings(resolution="SVGA", fps=30)),
+        SimSource(bouncing(0), CameraSettings(resolution="SVGA")),
         WallSim(practice(0, 1, 1)[0], "behind the player", 30),
     )
     drive = ScriptedSim(toss().rally, CameraSettings(resolution="VGA"))
     sheets = SimSource(bouncing(0), CameraSettings(resolution="SVGA", position=(0, 0, 1.6), pitch_deg=-15))
     write_video(folder / "sheets.mp4", [with_sheets(sheets.render(0), sheets.rig, np.random.default_rng(0), 0)] * 2)
-    write_video(folder / "drops.mp4", [frame.image for frame in iter(drops.read, None)], fps=30)
+    write_video(folder / "drops.mp4", [frame.image for frame in iter(drops.read, None)])
     write_video(folder / "drive.mp4", [frame.image for frame in iter(drive.read, None)])
     write_video(folder / "practice.mp4", [wall.render(index)[:, :1280] for index in range(40)], fps=30)
     (folder / "match.mp4").hardlink_to(folder / "practice.mp4")

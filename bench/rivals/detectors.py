@@ -15,7 +15,7 @@ from ballsight.settings import DetectorSettings, Settings
 
 LARGE_PX = 20
 CLOSE_CLIP = "near-room-box"  # 720p, with the papers' size of ball
-TIMED_FRAMES = 100
+TIMED_FRAMES = 60
 
 
 def methods(models: Path) -> dict[str, dict]:

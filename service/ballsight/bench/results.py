@@ -63,7 +63,8 @@ def table(results: dict[str, Any]) -> str:
     start = f"{results['first_message_s']:.1f} s" if results["first_message_s"] else "an unknown time"
     lines += [
         "",
-        f"{results['frames']['all']} frames received, {results['frames_dropped']} dropped, "
+        f"{results['frames']['all']} of {results['frames_served']} frames received, "
+        f"{results['frames_dropped']} dropped, "
         f"{results['missed_deadlines']} later than one frame; the loop's work allows {results['highest_fps']} fps.",
         f"Memory, less the benchmark's own: {results['resident_mb'][0]:.0f} MB after a tenth of the run, "
         f"{results['resident_mb'][-1]:.0f} MB at its end, {results['memory_mb']:.0f} MB at most.",

@@ -105,6 +105,7 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher) -> di
     assert state.health
     return {
         "rows": rows[:count],
+        "frames_served": count,
         "source": {
             "name": options.source,
             "width_px": source.width_px,

@@ -104,8 +104,12 @@ def _scan(
             value = 0.0
             for at in range(4):
                 near = flat[origin + offsets[stump, at, 0]] - flat[origin + offsets[stump, at, 1]]
-                value += weights[stump, at] * (near - flat[origin + offsets[stump, at, 2]] + flat[origin + offsets[stump, at, 3]])
-            votes += table[stump, 3] if value > table[stump, 1] * (1 if table[stump, 0] else contrast) else table[stump, 2]
+                value += weights[stump, at] * (
+                    near - flat[origin + offsets[stump, at, 2]] + flat[origin + offsets[stump, at, 3]]
+                )
+            votes += (
+                table[stump, 3] if value > table[stump, 1] * (1 if table[stump, 0] else contrast) else table[stump, 2]
+            )
             if votes < table[stump, 4]:
                 break
             if not np.isnan(table[stump, 4]):
