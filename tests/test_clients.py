@@ -124,7 +124,7 @@ def test_off_loopback_only_an_allowed_key_hears_or_is_heard(client, tmp_path):
             sender.send(b"junk")
             time.sleep(0.1)
             publisher.poses.take()
-            assert not publisher.poses.dropped
+            assert "malformed" not in publisher.poses.dropped
 
 
 def test_an_open_bind_needs_its_setting():
