@@ -7,7 +7,7 @@ from ballsight.detect.model_file import half_precision_path, shipped_model
 
 with needing_train_extra():
     from ballsight.tools.train.export import export
-    from ballsight.tools.train.fit import Recipe, fit, load_network
+    from ballsight.tools.train.fit import FINE_TUNING_RATE, Recipe, fit, load_network
     from ballsight.tools.train.own_court import load_own_court, training_images
 
 BATCH, POOL, DRAW_EVERY = 64, 16_000, 2
@@ -22,8 +22,6 @@ def main(arguments: Namespace) -> None:
         raise InputError(f"the folder of {arguments.out} does not exist: make it, or choose another")
     network, court = load_network(start), load_own_court(arguments.dataset)
     inputs = f"{zlib.crc32(names.encode()):08x} {zlib.crc32(start.read_bytes()):08x}"
-    export(
-        fit(court.draw, Recipe(arguments.seed, arguments.steps, BATCH, POOL, DRAW_EVERY, inputs), checkpoint, network),
-        arguments.out,
-    )
+    recipe = Recipe(arguments.seed, arguments.steps, BATCH, POOL, DRAW_EVERY, FINE_TUNING_RATE, inputs)
+    export(fit(court.draw, recipe, checkpoint, network), arguments.out)
     print(f"Wrote {arguments.out}. Compare it with: ballsight evaluate FOLDER --model default --model {arguments.out}")

@@ -24,13 +24,17 @@ def heading(rng: np.random.Generator) -> np.ndarray:
 
 def backdrop(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """Four uint8 patches (slow background, then three frames, oldest first) and each one's camera shift."""
-    shifts_px = np.zeros((4, 2))
+    shifts_px, trembles = np.zeros((4, 2)), False
     if rng.random() < 0.3:
         pan = heading(rng) * log_uniform(rng, 0.1, 14)
         shifts_px[:3] = np.outer([rng.uniform(2, 5), 2, 1], pan) + rng.normal(0, 0.2, (3, 2)) * np.hypot(*pan)
         if rng.random() < 0.4:  # what is left once the service has aligned the frames
             shifts_px[:3] = rng.normal(0, 0.5, (3, 2)) * ((3,), (1,), (1,))
+    elif trembles := rng.random() < 0.25:
+        shifts_px[:3] = rng.normal(0, log_uniform(rng, 0.1, 1.5), (3, 2))
     kind = rng.random()
+    if kind < 0.12 and corpus.false_alarms:
+        return _false_alarm(rng, corpus), np.zeros((4, 2))
     if kind < 0.45 and corpus.videos:
         images, centre = _video(rng, corpus)
     elif kind < 0.75:
@@ -46,11 +50,19 @@ def backdrop(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, np.n
     for patch, image, shift in zip(patches, images, shifts_px, strict=True):
         view[:, 2] = origin + shift
         cv2.warpAffine(image[level], view, (PATCH_PX, PATCH_PX), patch, borderMode=cv2.BORDER_REFLECT)
-    if shifts_px.any() and rng.random() < 0.6:  # a moving camera smears the slow background
+    if shifts_px.any() and not trembles and rng.random() < 0.6:  # a moving camera smears the slow background
         patches[0] = cv2.blur(patches[0], (int(rng.integers(1, 24)), int(rng.integers(1, 12))))
     if rng.random() < 0.35:  # other hues, so that shirts and cars come in yellow too
         patches = np.ascontiguousarray(patches[..., rng.permutation(3)])
     return patches, shifts_px
+
+
+def _false_alarm(rng: np.random.Generator, corpus: Corpus) -> np.ndarray:
+    """The very pixels that fooled an earlier network."""
+    alarms = corpus.false_alarms[rng.integers(len(corpus.false_alarms))]
+    images, centre = alarms[rng.integers(len(alarms))]
+    corner = 2 * np.round((centre + rng.uniform(-24, 24, 2)) / 2)
+    return np.stack([cv2.getRectSubPix(image, (PATCH_PX, PATCH_PX), tuple(corner - 0.5)) for image in images])
 
 
 def _video(rng: np.random.Generator, corpus: Corpus) -> tuple[list[Pyramid], np.ndarray]:

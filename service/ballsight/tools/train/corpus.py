@@ -1,6 +1,6 @@
 """Loads the videos and photographs that training patches are drawn over."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ BACKGROUND_EVERY = 6  # frames between stored slow backgrounds
 SPRITE_PX = 32
 MIN_CUTOUT_PX = 18
 Pyramid = list[np.ndarray]
+FalseAlarm = tuple[list[np.ndarray], np.ndarray]  # the network's four images, and where in them it fired
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Corpus:
     videos: list[Video]
     stills: list[Still]
     cutouts: list[np.ndarray]  # real balls, as uint8 BGR squares
+    false_alarms: Sequence[list[FalseAlarm]] = ()  # for each video that has any
 
 
 def load_corpus(data: Path, held_out: Collection[str] = ()) -> Corpus:

@@ -24,7 +24,7 @@ from ballsight.tools.train.patches import BATCH, MAX_BALLS
 CROPS_PX = (96, 48, 64, 48)  # the service runs on small windows and on whole frames
 CHECKPOINT_EVERY = 500
 LEARNING_RATE = 2.5e-3  # at 64 patches a step
-FINE_TUNING_SHARE = 0.1
+FINE_TUNING_RATE = 0.1
 FRESH_PRIORITY = 3.0
 Drawing = tuple[np.ndarray, np.ndarray]
 Draw = Callable[[tuple[int, ...]], Drawing]
@@ -37,6 +37,7 @@ class Recipe:
     batch: int
     pool: int  # patches kept for reuse, 110 kB each
     draw_every: int = 1  # steps for each new batch of patches
+    rate: float = 1.0  # of the full learning rate
     inputs: str = ""  # names the data, so that a checkpoint resumes only its own run
 
 
@@ -64,15 +65,15 @@ def load_network(checkpoint: Path) -> Yolobr:
 
 
 def fit(draw: Draw, recipe: Recipe, checkpoint: Path, start: Yolobr | None = None) -> Yolobr:
-    """Train from nothing, or fine-tune `start`; on the GPU if there is one. An existing `checkpoint` is resumed."""
+    """Train from nothing, or go on from `start`; on the GPU if there is one. An existing `checkpoint` is resumed."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     on_gpu = device.type == "cuda"
     torch.manual_seed(recipe.seed)
     torch.backends.cudnn.benchmark = True
     cv2.setNumThreads(0)  # OpenCV's threads do not survive the workers' fork
     network = (start or Yolobr()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    network.train(start is None)  # one court's statistics would spoil the batch normalisation
-    peak_rate = LEARNING_RATE * (recipe.batch / 64) ** 0.3 * (FINE_TUNING_SHARE if start else 1)
+    network.train(recipe.rate > FINE_TUNING_RATE)  # one court's statistics would spoil the batch normalisation
+    peak_rate = LEARNING_RATE * (recipe.batch / 64) ** 0.3 * recipe.rate
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=on_gpu)
     first = 0
     if checkpoint.exists():
@@ -106,7 +107,7 @@ def fit(draw: Draw, recipe: Recipe, checkpoint: Path, start: Yolobr | None = Non
         shares = priority.flatten().cumsum(0)
         chosen = torch.searchsorted(shares, (1 - torch.rand(recipe.batch, device=device)) * shares[-1])
         images, balls = augment(pool.flatten(0, 1)[chosen], labels.flatten(0, 1)[chosen], step)
-        with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
+        with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu or torch.cpu._is_avx512_bf16_supported()):
             cells = network(images)
         losses, false_alarms = detection_loss(cells, balls)
         priority.view(-1)[chosen] = 1 + (2 * false_alarms).clamp(max=4)

@@ -11,7 +11,7 @@ from ballsight.tools.train.backdrops import PATCH_PX, draw_court, heading, log_u
 from ballsight.tools.train.corpus import Corpus
 from ballsight.tools.train.figures import draw_player
 from ballsight.tools.train.patches import expose
-from ballsight.tools.train.sprites import ball_sprite, decoy_sprite, marked_sprite, to_light
+from ballsight.tools.train.sprites import Palette, ball_sprite, decoy_sprite, marked_sprite, to_light
 
 WIDTH_PX, HEIGHT_PX = 288, 160
 MAX_BALLS, DECOYS = 8, 3
@@ -76,12 +76,13 @@ def _draw(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, np.ndar
         paint_ball(light, sprite, u_px, v_px, diameter_px, *streak_px)
         return u_px, v_px, diameter_px
 
-    decoys = [
-        paint((decoy_sprite if rng.random() < 0.8 else marked_sprite)(rng, corpus, size_px), size_px)
-        for size_px in (log_uniform(rng, 6, 45) for _ in range(DECOYS))
-    ]
+    def decoy(size_px: float) -> np.ndarray:
+        plain = rng.random() < 0.8
+        return decoy_sprite(rng, corpus, size_px, Palette()) if plain else marked_sprite(rng, corpus, size_px)
+
+    decoys = [paint(decoy(size_px), size_px) for size_px in (log_uniform(rng, 6, 45) for _ in range(DECOYS))]
     sizes_px = [log_uniform(rng, 5, 42) for _ in range(rng.integers(MAX_BALLS // 2 + 1))]
-    balls = [*real_px, *(paint(ball_sprite(rng, corpus, size_px), size_px) for size_px in sizes_px)]
+    balls = [*real_px, *(paint(ball_sprite(rng, corpus, size_px, Palette()), size_px) for size_px in sizes_px)]
     (image,) = expose(rng, light[None], log_uniform(rng, 0.15, 1) if rng.random() < 0.3 else rng.uniform(0.8, 1.25))
     jpeg = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 96))))[1]
     balls += [FAR_AWAY] * (MAX_BALLS - len(balls))
