@@ -165,11 +165,11 @@ class Pipeline(Generic[AnyPerception]):
         auditor.check_rig(stated)
         outlook = self.perception.look_out(rig := auditor.corrected(stated))
         self._warnings = outlook.warnings
-        if not outlook.survey:
-            return rig
-        if (offset_sigma_px := auditor.take_survey(outlook.survey, stated)) is not None:
-            self._parts.tracker.trust_offset(offset_sigma_px)
-        return auditor.corrected(stated)
+        if outlook.survey:
+            if (offset_sigma_px := auditor.take_survey(outlook.survey, stated)) is not None:
+                self._parts.tracker.trust_offset(offset_sigma_px)
+            rig = auditor.corrected(stated)
+        return rig and rig.shaken(outlook.shake)
 
     def _refuse_unusable(self, observation: Observation, t_ns: int) -> None:
         if observation.outlook.camera_moved:

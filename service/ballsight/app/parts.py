@@ -7,7 +7,7 @@ from ballsight.app.searches import SearchPlan
 from ballsight.audit.auditor import Auditor, FixedAuditor, RidingAuditor
 from ballsight.config.settings import Settings
 from ballsight.detect.knock import KnockWatch
-from ballsight.detect.lookout import FixedLookout, StereoLookout
+from ballsight.detect.lookout import FixedLookout, RidingLookout
 from ballsight.detect.perception import ImagePerception
 from ballsight.detect.single import SingleDetector
 from ballsight.detect.stereo import RidingDetector, StereoDetector
@@ -32,8 +32,8 @@ def choose_perception(
     if not rig:
         return ImagePerception(SingleDetector(plan.make, *size_px), ftoc=ftoc)
     if settings.base:
-        lookout = StereoLookout(lines=lines, real_time=real_time)
-        return ImagePerception(RidingDetector(plan.make, rig, diameter_m), lookout, ftoc=ftoc)
+        riding = RidingLookout(lines=lines, real_time=real_time)
+        return ImagePerception(RidingDetector(plan.make, rig, diameter_m), riding, ftoc=ftoc)
     if not (knock and knock.suits(rig.height_px, 2 * rig.width_px)):
         knock = KnockWatch()
     lookout = FixedLookout(knock, lines=lines, real_time=real_time)

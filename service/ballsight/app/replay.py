@@ -50,7 +50,8 @@ class RecordedPerception:
 
     def look_out(self, rig: Rig | None) -> Outlook:
         self._fail_as("look_out")
-        self.observation.outlook = Outlook(self._stored.camera_moved, self._stored.checking, self._stored.survey)
+        stored = self._stored
+        self.observation.outlook = Outlook(stored.camera_moved, stored.checking, stored.survey, shake=stored.shake)
         return self.observation.outlook
 
     def take(self, rig: Rig | None) -> np.ndarray | None:

@@ -4,10 +4,11 @@ import numpy as np
 
 from ballsight.config.settings import Settings
 from ballsight.detect.alignment import Alignment
-from ballsight.detect.centring import centre, learnt_background, riding_backgrounds
+from ballsight.detect.centring import Centring, riding_backgrounds
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
 from ballsight.detect.knock import GLIMPSES, KnockWatch
+from ballsight.detect.landmarks import Landmarks
 from ballsight.detect.motion import largest_change, nearby_motion
 from ballsight.flight.measurements import make_measurement
 from ballsight.flight.parabola import fit_parabola
@@ -34,14 +35,13 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     if not stereo:
         nearby_motion(image, image, image, 40.0, 40.0, 8.0)
         return
-    watch = KnockWatch()
-    for glimpse in range(GLIMPSES):
-        watch.settle(image, glimpse * 10**8)
-    watch.check(image, 0)
-
     lens = make_lens(100, 100, 64, 48)
     calibration = Calibration(128, 96, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]))
     rig = Rig.at(calibration, np.array([0, 0, 1.5]), court_from_camera(0, 0, 0), 0)
+    watch = KnockWatch()
+    for glimpse in range(GLIMPSES):
+        watch.settle(image, glimpse * 10**8, rig)
+    watch.check(image, 0, rig)
     rough_poses(white := whiteness(image), lens, [100.0])
     refine(white, lens, rig.pose)
     tracker = CourtTracker(Ledger(), settings)
@@ -53,10 +53,11 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
                 riding = rig.on_base(motion._replace(rates=np.zeros(6)))
                 alignment.apply(history, riding)
         rig = riding
+        Landmarks().check(image, 0, rig)
     for frame in range(5):
         view, u_px = Viewpoint(frame * 16_000_000, rig), 60.0 + frame
         pair = [Detection(eye, u_px - 4 * eye, 40.0, 2.2, 0.9, "yolobr", 0.2) for eye in (LEFT, RIGHT)]
-        centre(history, pair[LEFT], riding_backgrounds if settings.base else learnt_background)
+        Centring(riding_backgrounds).centre(history, pair[LEFT])
         tracker.predict(view)
         tracker.update(view, pair, lambda _: None)
         tracker.conclude(settings.intercept)

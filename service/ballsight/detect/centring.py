@@ -1,39 +1,61 @@
-"""Sub-pixel centring: the centroid of the ball's coverage, in linear light, against the background."""
+"""Sub-pixel centring: fits the ball's model to the pixels, and states the error that the fit leaves."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from ballsight.detect.ball_model import (
+    BLUE,
+    BLUR_PX,
+    COLOUR_BLUR_PX,
+    OPACITY,
+    PARAMETERS,
+    RADIUS_PX,
+    SHADING_U,
+    SHARED,
+    SHEAR,
+    STRETCH,
+    U_PX,
+    V_PX,
+    elongation,
+    fast,
+    linearise,
+    sample,
+)
+from ballsight.detect.behind import adapt, painted_out
 from ballsight.detect.history import History
 from ballsight.geometry.frame import Detection
 
-_LIGHT = (np.arange(256) / 255) ** 2.2
-# Video keeps brightness at full resolution and colour at half, so colour counts for less.
-_LUMA = (0.114, 0.587, 0.299)
-_COLOUR_WEIGHT = 0.1
-# The error of a centre with no noise, from the ball's shading and seams.
-FLOOR_PX, FLOOR_DIAMETERS = 0.031, 0.0025
-NOISE_CORRELATION = 1.5  # compression noise is shared by neighbours, so it averages out less
+# Standard deviations about the network's centre, its radius (as a share), a round and opaque ball, and its colour.
+OWN_SIGMAS = np.array([0.6, 0.6, 0.15, 0.04, 0.04, 0.08, 0.3, 0.3, 0.3])
+# Of each shared parameter: the first guess, its standard deviation, and that from one ball to the next.
+FIRST, FIRST_SIGMAS, SCATTER = np.array(
+    [(0, 0.2, 0.05), (-0.2, 0.2, 0.05), (0.6, 0.15, 0.04), (0.9, 0.3, 0.05), (0.2, 0.3, 0.03), (0.2, 0.3, 0.03)]
+).T
+DRIFT = 0.05  # of the scatter, with each ball that is learnt from: the sun moves, and the base turns
+TAIL_VARIANCES = 4.0  # the priors have long tails, for a streak or a wrong size: each counts half at this square
+NOISE_CORRELATION = 2.0  # so many neighbouring pixels share their noise, after demosaicing and compression
+MIN_MISFIT = 0.7  # a smaller one is luck
+FLOOR_PX, FLOOR_DIAMETERS = 0.012, 0.002  # the error with no noise, from seams and fuzz
 # The patch reaches far enough for a streak: three diameters for a small ball, and a fixed margin for a large one.
 PATCH_DIAMETERS, PATCH_PX, LARGE_MARGIN_PX = 3.0, 8.0, 24.0
-MAX_MOVE_SIGMAS = 6.0  # a centroid that is further from the network's centre is of something else
-BRIDGE_MARGIN_PX = 4.0  # clear of the ball's blur, where the background is sampled
-# The ball's colour is a Gaussian mean over its middle, where no background shows through.
-COLOUR_SIGMAS_ACROSS, MIN_COLOUR_SIGMA_PX = 5.0, 0.6
-FILLING_PX = 3.2  # a smaller ball, once blurred, fills no pixel
-ALIKE_SHARE = 0.05  # of the ball's contrast; it mutes pixels whose background is nearly the ball's colour
-MAX_COVERAGE = 0.85  # below 1, so that the ball's shading does not pull the centre
-NOISE_COVERAGE = 0.02  # less is taken for noise
-MIN_AREA_PX2 = 0.1  # less coverage in all is no ball
-CAPSULE_DIAMETERS, CAPSULE_PX = 0.6, 0.8  # its radius: the ball's, and the blur
-RING_PX = 3.0  # around the capsule, where the noise is measured
-ROUND_PX = 0.5  # the half length of streak that a round ball's noise suggests
-MAX_PASSES, SETTLED_PX, SETTLED_STREAK_PX = 10, 0.004, 0.2  # the passes end once the capsule moves by less
+MAX_MOVE_SIGMAS = 6.0  # a fit that is further from the network's centre is of something else
+# The first guess at the ball's colour is a Gaussian mean over its middle. A ball smaller than this fills no pixel.
+COLOUR_SIGMAS_ACROSS, MIN_COLOUR_SIGMA_PX, FILLING_PX = 5.0, 0.6, 2.6
+MAX_STEPS, MAX_STEP_PX, SETTLED_PX = 6, 0.6, 0.02
+MAX_ROUNDS, OUTGROWN = 4, 1.25  # the samples are taken again while the ball turns out so much longer
+MIN_RADIUS_PX, MIN_BLUR_PX, MIN_OPACITY, MAX_OPACITY, MAX_STRETCH = 0.4, 0.3, 0.05, 1.1, 0.75
 
 PatchSpot = tuple[float, float, float]  # u, v and diameter, within a patch
 Backgrounds = Callable[[History, tuple[slice, slice], np.ndarray, PatchSpot], list[np.ndarray]]
+
+
+class Fit(NamedTuple):
+    ball: np.ndarray
+    variances: np.ndarray
+    sigma_px: float  # of the centre, less what the two eyes have in common
 
 
 def learnt_background(
@@ -46,118 +68,104 @@ def riding_backgrounds(
     history: History, box: tuple[slice, slice], patch: np.ndarray, spot: PatchSpot
 ) -> list[np.ndarray]:
     """The learnt background is exact only while the base stands still."""
-    return [*([] if history.shifted else learnt_background(history, box, patch, spot)), _painted_out(patch, *spot)]
+    return [*learnt_background(history, box, patch, spot), painted_out(patch, spot[0], spot[2])]
 
 
-def centre(history: History, one: Detection, backgrounds: Backgrounds) -> Detection:
-    """A sharper `one`, against the best of the backgrounds; or if none is good, the network's own centre."""
-    reach_px = min(PATCH_DIAMETERS * one.diameter_px + PATCH_PX, one.diameter_px + LARGE_MARGIN_PX)
-    box = history.box(one.eye, one.u_px, one.v_px, reach_px)
-    left_px, top_px = box[1].start - one.eye * history.eye_width_px, box[0].start
-    patch, spot = np.ascontiguousarray(history.frame[box]), (one.u_px - left_px, one.v_px - top_px, one.diameter_px)
-    centroids = (_centroid(patch, image, *spot) for image in backgrounds(history, box, patch, spot))
-    u_px, v_px, sigma_px = min(centroids, key=lambda found: found[2])
-    u_px, v_px = u_px + left_px, v_px + top_px
-    if not (sigma_px < one.sigma_px and math.hypot(u_px - one.u_px, v_px - one.v_px) < MAX_MOVE_SIGMAS * one.sigma_px):
-        return one
-    return one._replace(u_px=u_px, v_px=v_px, sigma_px=sigma_px)
+class Centring:
+    """Near balls show the shading and the camera's blur. It keeps those for far balls, which do not."""
+
+    def __init__(self, backgrounds: Backgrounds) -> None:
+        self._backgrounds, self.shared, self._variances = backgrounds, FIRST.copy(), FIRST_SIGMAS**2
+        self._fits: dict[Detection, Fit] = {}
+
+    def centre(self, history: History, one: Detection) -> Detection:
+        """A sharper `one`, against the best of the backgrounds; or if none is good, the network's own centre."""
+        reach_px = min(PATCH_DIAMETERS * one.diameter_px + PATCH_PX, one.diameter_px + LARGE_MARGIN_PX)
+        box = history.box(one.eye, one.u_px, one.v_px, reach_px)
+        box = slice(box[0].start // 2 * 2, box[0].stop), slice(box[1].start // 2 * 2, box[1].stop)  # colour's grid
+        left_px, top_px = box[1].start - one.eye * history.eye_width_px, box[0].start
+        patch, spot = np.ascontiguousarray(history.frame[box]), (one.u_px - left_px, one.v_px - top_px, one.diameter_px)
+        fits = (self.fit(patch, image, spot) for image in self._backgrounds(history, box, patch, spot))
+        fit = min(fits, key=lambda fit: fit.sigma_px)
+        u_px, v_px = (fit.ball[:2] + (left_px, top_px)).tolist()
+        if not (fit.sigma_px < one.sigma_px and math.dist((u_px, v_px), one[1:3]) < MAX_MOVE_SIGMAS * one.sigma_px):
+            return one
+        self._fits[sharper := one._replace(u_px=u_px, v_px=v_px, sigma_px=fit.sigma_px)] = fit
+        return sharper
+
+    def fit(self, patch: np.ndarray, background: np.ndarray, spot: PatchSpot) -> Fit:
+        return Fit(*_fit(patch, background, *spot, self.shared, self._variances + SCATTER**2))
+
+    def settle(self, balls: Sequence[Detection]) -> None:
+        """Only the tracked `balls` are learnt from."""
+        for fit in filter(None, map(self._fits.get, balls)):
+            self.learn(fit)
+        self._fits.clear()
+
+    def learn(self, fit: Fit) -> None:
+        prior = self._variances + SCATTER**2
+        gain, told = self._variances / prior, np.maximum(prior - fit.variances[SHARED], 0)
+        self.shared += gain * np.clip(fit.ball[SHARED] - self.shared, -np.sqrt(told) * 2, np.sqrt(told) * 2)
+        self._variances = np.minimum(self._variances - gain**2 * told + (DRIFT * SCATTER) ** 2, FIRST_SIGMAS**2)
 
 
-@numba.njit(cache=True, nogil=True)
-def _painted_out(frame: np.ndarray, u_px: float, v_px: float, diameter_px: float) -> np.ndarray:
-    """Each row bridged from well left of the ball to well right of it: a court's far edges are mostly level."""
-    background, last = frame.copy(), frame.shape[1] - 1
-    left, right = (
-        max(0, round(u_px - diameter_px - BRIDGE_MARGIN_PX)),
-        min(last, round(u_px + diameter_px + BRIDGE_MARGIN_PX)),
-    )
-    for y, channel in np.ndindex(frame.shape[0], 3):
-        before = (float(frame[y, left, channel]) + float(frame[y, max(0, left - 1), channel])) / 2
-        after = (float(frame[y, right, channel]) + float(frame[y, min(last, right + 1), channel])) / 2
-        for x in range(left + 1, right):
-            background[y, x, channel] = round(before + (after - before) * (x - left) / (right - left))
-    return background
-
-
-@numba.njit(cache=True, nogil=True, inline="always")
-def _colour(image: np.ndarray, y: int, x: int) -> tuple[float, float, float]:
-    blue, green, red = _LIGHT[image[y, x, 0]], _LIGHT[image[y, x, 1]], _LIGHT[image[y, x, 2]]
-    luma = _LUMA[0] * blue + _LUMA[1] * green + _LUMA[2] * red
-    return luma, math.sqrt(_COLOUR_WEIGHT) * (blue - luma), math.sqrt(_COLOUR_WEIGHT) * (red - luma)
-
-
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _ball_colour(frame: np.ndarray, background: np.ndarray, u_px: float, v_px: float, diameter_px: float) -> np.ndarray:
-    """The ball's own colour, then the square of its distance from the background's."""
-    seen, behind, total = np.zeros(4), np.zeros(3), 0.0
+@fast
+def _colour(frame: np.ndarray, behind: np.ndarray, u_px: float, v_px: float, diameter_px: float) -> np.ndarray:
+    seen, before, total = np.zeros(3), np.zeros(3), 1e-9
     sigma_px = max(MIN_COLOUR_SIGMA_PX, diameter_px / COLOUR_SIGMAS_ACROSS)
-    reach = int(2 * sigma_px) + 1
-    for y in range(max(0, round(v_px) - reach), min(frame.shape[0], round(v_px) + reach + 1)):
-        for x in range(max(0, round(u_px) - reach), min(frame.shape[1], round(u_px) + reach + 1)):
+    for y in range(max(0, round(v_px) - 2), min(frame.shape[0], round(v_px) + 3)):
+        for x in range(max(0, round(u_px) - 2), min(frame.shape[1], round(u_px) + 3)):
             weight = math.exp(-((x - u_px) ** 2 + (y - v_px) ** 2) / (2 * sigma_px**2))
-            now, before, total = _colour(frame, y, x), _colour(background, y, x), total + weight
+            total += weight
             for channel in range(3):
-                seen[channel] += weight * now[channel]
-                behind[channel] += weight * before[channel]
+                seen[channel] += weight * (frame[y, x, channel] / 255) ** 2
+                before[channel] += weight * (behind[y, x, channel] / 255) ** 2
     cover = 1 - math.exp(-((diameter_px / FILLING_PX) ** 2))
-    for channel in range(3):
-        contrast = (seen[channel] - behind[channel]) / total / cover
-        seen[channel] = behind[channel] / total + contrast
-        seen[3] += contrast**2
-    return seen
+    return np.maximum(0.01, (before + (seen - before) / cover) / total)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", inline="always")
-def _coverage(frame: np.ndarray, background: np.ndarray, y: int, x: int, ball: np.ndarray) -> float:
-    """How much of a pixel is ball."""
-    now, before = _colour(frame, y, x), _colour(background, y, x)
-    along, length = 0.0, ALIKE_SHARE * ball[3]
-    for channel in range(3):
-        along += (now[channel] - before[channel]) * (ball[channel] - before[channel])
-        length += (ball[channel] - before[channel]) ** 2
-    return min(max(along / length, -MAX_COVERAGE), MAX_COVERAGE)
-
-
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _centroid(
-    frame: np.ndarray, background: np.ndarray, u_px: float, v_px: float, diameter_px: float
-) -> tuple[float, float, float]:
-    """Centre and its standard deviation, within a capsule that grows along the ball's streak."""
-    ball = _ball_colour(frame, background, u_px, v_px, diameter_px)
-    coverage = np.full(frame.shape[:2], np.nan)
-    radius_px = CAPSULE_DIAMETERS * diameter_px + CAPSULE_PX
-    half_px, along_u, along_v, sigma_px = 0.0, 1.0, 0.0, math.inf
-    for _ in range(MAX_PASSES):
-        mass = mean_u = mean_v = uu = uv = vv = leverage = noise = outside = 0.0
-        reach_u, reach_v = radius_px + RING_PX + half_px * abs(along_u), radius_px + RING_PX + half_px * abs(along_v)
-        for y in range(max(0, int(v_px - reach_v)), min(frame.shape[0], int(v_px + reach_v) + 1)):
-            for x in range(max(0, int(u_px - reach_u)), min(frame.shape[1], int(u_px + reach_u) + 1)):
-                if math.isnan(coverage[y, x]):
-                    coverage[y, x] = _coverage(frame, background, y, x, ball)
-                du, dv = x - u_px, y - v_px
-                slide = min(max(du * along_u + dv * along_v, -half_px), half_px)
-                taper = min(
-                    1.0, (radius_px + 1 - math.sqrt((du - slide * along_u) ** 2 + (dv - slide * along_v) ** 2)) / 2
-                )
-                if taper <= 0:
-                    noise, outside = noise + coverage[y, x] ** 2, outside + 1
-                    continue
-                weight = taper * math.copysign(max(0.0, abs(coverage[y, x]) - NOISE_COVERAGE), coverage[y, x])
-                mass, mean_u, mean_v = mass + weight, mean_u + weight * du, mean_v + weight * dv
-                uu, uv, vv = uu + weight * du * du, uv + weight * du * dv, vv + weight * dv * dv
-                leverage += taper**2 * (du * du + dv * dv) / 2
-        if not mass > MIN_AREA_PX2:
-            return u_px, v_px, math.inf
-        mean_u, mean_v = mean_u / mass, mean_v / mass
-        u_px, v_px = u_px + mean_u, v_px + mean_v
-        uu, uv, vv = uu / mass - mean_u**2, uv / mass - mean_u * mean_v, vv / mass - mean_v**2
-        angle = math.atan2(2 * uv, uu - vv) / 2
-        # A streak of length L adds L^2 / 12 to the variance along it.
-        was_px, half_px = half_px, max(0.0, math.sqrt(3 * math.hypot(uu - vv, 2 * uv)) - ROUND_PX)
-        along_u, along_v = math.cos(angle), math.sin(angle)
-        sigma_px = math.hypot(
-            FLOOR_PX + FLOOR_DIAMETERS * diameter_px, NOISE_CORRELATION * math.sqrt(noise / outside * leverage) / mass
-        )
-        if math.hypot(mean_u, mean_v) < SETTLED_PX and abs(half_px - was_px) < SETTLED_STREAK_PX:
+@fast
+def _fit(
+    frame: np.ndarray,
+    background: np.ndarray,
+    u_px: float,
+    v_px: float,
+    diameter_px: float,
+    shared: np.ndarray,
+    shared_variances: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """By Gauss-Newton steps."""
+    prior, variances = np.zeros(PARAMETERS), np.concatenate((OWN_SIGMAS**2, shared_variances))
+    prior[U_PX], prior[V_PX], prior[RADIUS_PX], prior[OPACITY], prior[SHARED] = u_px, v_px, diameter_px / 2, 1, shared
+    prior[BLUE : BLUE + 3] = _colour(frame, background, u_px, v_px, diameter_px)
+    variances[RADIUS_PX] *= prior[RADIUS_PX] ** 2
+    ball = prior.copy()
+    for _ in range(MAX_ROUNDS):
+        behind, slopes, noise = adapt(frame, background, ball)
+        samples, length_px = sample(frame, behind, slopes, noise, ball), ball[RADIUS_PX] * elongation(ball)
+        rows = np.empty((PARAMETERS + 1, samples.shape[1]))
+        for _ in range(MAX_STEPS):
+            misfit, normal = linearise(samples, ball, rows), rows @ rows.T / NOISE_CORRELATION
+            pulls = 1 / (variances + (ball - prior) ** 2 / TAIL_VARIANCES)
+            information = normal[:-1, :-1] + np.diag(pulls)
+            step = np.linalg.solve(information, normal[:-1, -1] + pulls * (prior - ball))
+            _move(ball, step)
+            if abs(step[U_PX]) + abs(step[V_PX]) + abs(step[STRETCH]) + abs(step[SHEAR]) < SETTLED_PX:
+                break
+        if ball[RADIUS_PX] * elongation(ball) < OUTGROWN * length_px + 0.5:
             break
-    return u_px, v_px, sigma_px
+    covariance = np.linalg.inv(information)
+    centre_px2 = 0.0
+    for axis in (U_PX, V_PX):
+        centre_px2 += (covariance[axis, axis] - (covariance[axis, SHADING_U:] ** 2 * pulls[SHADING_U:]).sum()) / 2
+    floor_px, excess = FLOOR_PX + FLOOR_DIAMETERS * diameter_px, max(misfit, MIN_MISFIT)
+    return ball, np.diag(covariance) * max(1.0, excess), math.sqrt(centre_px2 * excess + floor_px**2)
+
+
+@fast
+def _move(ball: np.ndarray, step: np.ndarray) -> None:
+    """No further than the linear model holds, and not to where it would be singular."""
+    ball += step * MAX_STEP_PX / max(MAX_STEP_PX, abs(step[U_PX]), abs(step[V_PX]), abs(step[RADIUS_PX]))
+    ball[RADIUS_PX], ball[OPACITY] = max(ball[RADIUS_PX], MIN_RADIUS_PX), min(max(ball[OPACITY], MIN_OPACITY), MAX_OPACITY)
+    ball[BLUR_PX], ball[COLOUR_BLUR_PX] = max(ball[BLUR_PX], MIN_BLUR_PX), max(ball[COLOUR_BLUR_PX], MIN_BLUR_PX)
+    ball[STRETCH : SHEAR + 1] *= MAX_STRETCH / max(MAX_STRETCH, math.hypot(ball[STRETCH], ball[SHEAR]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
+from ballsight.detect.light import EvenLight
 from ballsight.detect.repeats import RepeatCheck
 from ballsight.detect.search import Search
 from ballsight.geometry.frame import LEFT, Detection, Frame, Hint
@@ -21,7 +22,7 @@ class Detector(ABC):
 
     def __init__(self, search: Search, width_px: int, height_px: int, eyes: int) -> None:
         self._search, self.history = search, History(np.zeros((height_px, width_px, 3), np.uint8), eyes)
-        self._repeat_check = RepeatCheck(0)
+        self._repeat_check, self._light = RepeatCheck(0), EvenLight(height_px, width_px)
         search.restart(self.history)
         search.search(self.history, [Hint(LEFT, 0.0, 0.0, 1.0, 1.0, 0.0)])  # so that no frame waits for its first run
 
@@ -48,8 +49,11 @@ class Detector(ABC):
 
     def settle(self, balls: Sequence[Detection]) -> None:
         """The housekeeping, which spares the tracked `balls`."""
-        self.history.learn_background(balls)
+        self._learn_background(balls)
         self._search.settle(self.history)
+
+    def _learn_background(self, balls: Sequence[Detection]) -> None:
+        self.history.learn_background(balls)
 
     def _visible(self, found: list[Detection]) -> list[Detection]:
         return [one for one in found if one.diameter_px > SPECK_PX or self.history.has_contrast(one)]

@@ -13,6 +13,7 @@ MIN_CONTRAST, MIN_CHANGE = 10, 12  # grey levels; noise and compression give les
 BLUR_PX = 2.0  # around a detection, where its edge lies
 # Scenery is aligned to within this, and then correlates this well with itself. The patch has a margin for context.
 MISALIGNED_PX, ALIKE, CONTEXT_PX = 4, 0.85, 3.0
+SLACK_PX = 0.8  # the network and the centring bear with so much, and a tremor would otherwise move every frame
 SPARED_DIAMETERS, SPARED_PX = 0.75, 3.0  # around a ball, the background is not learnt this far out, for its streak
 
 
@@ -43,9 +44,9 @@ class History:
         # By whole pixels, since resampling is slow and blurs; what is left over is carried to the next frame.
         middle_px = np.array(image.shape[1::-1]) / 2
         self._owed_px += motion @ (*middle_px, 1) - middle_px
-        shift_px = self._owed_px.round()
-        self._owed_px -= shift_px
-        if shift_px.any():
+        if np.abs(self._owed_px).max() > SLACK_PX:
+            shift_px = self._owed_px.round()
+            self._owed_px -= shift_px
             self.replace_past(*(_shift(old, image, *shift_px.astype(int)) for old in self.images[:3]))
 
     def replace_past(self, background: np.ndarray, older: np.ndarray, previous: np.ndarray) -> None:

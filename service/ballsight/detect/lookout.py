@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ballsight.detect.knock import KnockWatch
+from ballsight.detect.landmarks import Landmarks
 from ballsight.geometry.frame import Frame
 from ballsight.geometry.rig import Rig
 from ballsight.survey.findings import Survey, survey
@@ -16,7 +17,7 @@ SURVEY_EVERY_S = 2.0
 SURVEY_TAKES_S = 0.5  # a file waits for its survey at this frame and no other, so that it always gives the same states
 MAX_SEARCH_EVERY_S = 60.0  # a search of the whole picture is slow, so each one in vain doubles the wait, up to this
 KNOCK_SETTLES_S = 0.3  # a jolt is over sooner, and a camera that was knocked has come to rest
-MAX_TURN_RAD_S = 0.3  # a rolling shutter bends the lines of a camera that turns faster
+MAX_TURN_RAD_S, MAX_SHAKE_RAD_S = 0.3, 0.05  # a rolling shutter bends the lines of a camera that turns faster
 # A picture is a stereo pair if it is this many times wider than high, and its halves are this alike in a thumbnail.
 PAIR_ASPECT, PAIR_LIKENESS, THUMBNAIL_PX = 2.4, 0.6, (64, 18)
 
@@ -32,6 +33,7 @@ class Outlook(NamedTuple):
     checking: bool = False  # the first survey is not yet in
     survey: Survey | None = None  # one that has just come in
     warnings: tuple[str, ...] = ()
+    shake: tuple[float, ...] | None = None  # what the pose lacks, as `Rig.shaken` takes it
 
 
 class Lookout:
@@ -73,6 +75,7 @@ class StereoLookout(Lookout):
     def settle(self, frame: Frame, rig: Rig | None) -> None:
         assert rig and self._t_surveyed_ns is not None
         steady = not rig.motion or math.hypot(*rig.motion.rates[3:]) < MAX_TURN_RAD_S
+        steady &= rig.shake is None or math.hypot(*rig.shake[3:]) < MAX_SHAKE_RAD_S
         if not self._job and steady and frame.t_capture_ns - self._t_surveyed_ns > SURVEY_EVERY_S * 1e9:
             self._start(frame, rig)
 
@@ -85,7 +88,11 @@ class StereoLookout(Lookout):
 
     def _survey(self, frame: Frame, rig: Rig, anywhere: bool) -> Survey:
         """It holds the frame, whose memory would otherwise go back to the camera."""
-        return survey(frame.image, frame.up, rig, lines=self._lines, anywhere=anywhere)
+        found = survey(frame.image, frame.up, rig, lines=self._lines, anywhere=anywhere)
+        if found.court and rig.shake is not None:  # the pose that is kept is the one without the shake
+            found.court.pose = tuple(rig.at_pose(found.court.pose).shaken(-rig.shake).pose.tolist())
+            found.assumed_pose = tuple(rig.shaken(-rig.shake).pose.tolist())
+        return found
 
     def _search_soon(self, t_ns: int) -> None:
         self._t_search_ns, self._search_every_s = t_ns, SURVEY_TAKES_S
@@ -102,6 +109,26 @@ class StereoLookout(Lookout):
         return found
 
 
+class RidingLookout(StereoLookout):
+    def __init__(self, *, lines: bool, real_time: bool) -> None:
+        super().__init__(lines=lines, real_time=real_time)
+        self._landmarks = Landmarks()
+
+    def check(self, frame: Frame, rig: Rig | None) -> Outlook:
+        assert rig
+        shake = self._landmarks.check(frame.image, frame.t_capture_ns, rig)
+        return super().check(frame, rig)._replace(shake=_plain(shake))
+
+    def settle(self, frame: Frame, rig: Rig | None) -> None:
+        assert rig
+        self._landmarks.settle(frame.image, frame.t_capture_ns, rig)
+        super().settle(frame, rig)
+
+
+def _plain(shake: np.ndarray | None) -> tuple[float, ...] | None:
+    return None if shake is None else tuple(shake.tolist())
+
+
 class FixedLookout(StereoLookout):
     """It also watches for a knock, after which it has the court searched for until the pose is known again."""
 
@@ -116,15 +143,15 @@ class FixedLookout(StereoLookout):
     def check(self, frame: Frame, rig: Rig | None) -> Outlook:
         assert rig
         image, t_ns = frame.image, frame.t_capture_ns
-        moved = self._watch.check(image, t_ns)
+        moved = self._watch.check(image, t_ns, rig)
         # A quick survey must not be in before the watch that is to follow it has chosen its corners.
         waiting = self._next_watch and not (self._next_watch.watching or self._next_watch.has_failed)
-        _, checking, found, _ = Outlook() if waiting else super().check(frame, rig)
+        _, checking, found, *_ = Outlook() if waiting else super().check(frame, rig)
         if not moved or self._t_home_ns is None:
             self._t_home_ns = t_ns
         if candidate := self._next_watch:
-            candidate.check(image, t_ns)
-            candidate.settle(image, t_ns)
+            candidate.check(image, t_ns, rig)
+            candidate.settle(image, t_ns, rig)
             if found:
                 self._next_watch = None
                 if moved and found.court and candidate.watching and not candidate.moved:
@@ -135,7 +162,7 @@ class FixedLookout(StereoLookout):
             found = None  # it may be from before the knock, or from the middle of it
             if self._lines and not self._job and t_ns - self._t_home_ns > KNOCK_SETTLES_S * 1e9:
                 self._resurvey(frame, rig)
-        return Outlook(moved, checking, found, ("knock_watch_off",) * self._watch.has_failed)
+        return Outlook(moved, checking, found, ("knock_watch_off",) * self._watch.has_failed, _plain(self._watch.shake))
 
     def _resurvey(self, frame: Frame, rig: Rig) -> None:
         assert self._t_home_ns is not None and self._t_surveyed_ns is not None
@@ -146,5 +173,6 @@ class FixedLookout(StereoLookout):
             self._start(frame, rig)
 
     def settle(self, frame: Frame, rig: Rig | None) -> None:
-        self._watch.settle(frame.image, frame.t_capture_ns)
+        assert rig
+        self._watch.settle(frame.image, frame.t_capture_ns, rig)
         super().settle(frame, rig)

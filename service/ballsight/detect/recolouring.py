@@ -6,12 +6,12 @@ import numpy as np
 
 YELLOW_BGR = (80, 235, 215)
 MIN_CHROMA = 15.0  # grey levels; a paler ball is white or grey, and has no hue to turn
-_YCC_FROM_BGR = np.array([[0.114, 0.587, 0.299], [0.5, -0.331, -0.169], [-0.081, -0.419, 0.5]])
+YCC_FROM_BGR = np.array([[0.114, 0.587, 0.299], [0.5, -0.331, -0.169], [-0.081, -0.419, 0.5]])
 
 
 def yellow_from(ball_bgr: tuple[float, ...] | np.ndarray) -> np.ndarray:
     """A 3x3 matrix on BGR. It keeps each pixel's brightness, which video holds more sharply than its colour."""
-    chroma, wanted = (complex(*(_YCC_FROM_BGR @ bgr)[1:]) for bgr in (ball_bgr, YELLOW_BGR))
+    chroma, wanted = (complex(*(YCC_FROM_BGR @ bgr)[1:]) for bgr in (ball_bgr, YELLOW_BGR))
     turn = cmath.rect(1, cmath.phase(wanted / chroma)) if abs(chroma) > MIN_CHROMA else 1 + 0j
     turned = np.array([[1, 0, 0], [0, turn.real, -turn.imag], [0, turn.imag, turn.real]])
-    return np.linalg.solve(_YCC_FROM_BGR, turned @ _YCC_FROM_BGR)
+    return np.linalg.solve(YCC_FROM_BGR, turned @ YCC_FROM_BGR)

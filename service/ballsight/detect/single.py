@@ -38,7 +38,7 @@ class SingleDetector(Detector):
         self._ego = EgoMotion(self.history.frame, frame.t_capture_ns)
 
     def take(self, frame: Frame, rig: Rig | None, *, frozen: bool) -> np.ndarray | None:
-        image, t_ns = self._reduce(frame.image), frame.t_capture_ns
+        image, t_ns = self._light.apply(self._reduce(frame.image), self.history.background), frame.t_capture_ns
         if self._repeat_check.repeats(image, self.history.frame, t_ns):
             return None
         motion = self._ego.follow(image, t_ns)

@@ -26,7 +26,8 @@ from ballsight.geometry.rig import NEAREST_M, Rig
 SEEN_S, U_PX, V_PX, SIGMA_PX, SHARED_SIGMA_PX, FOCAL_PX, CENTRE, EYE_FROM_COURT = 0, 1, 2, 3, 4, 5, 6, 9
 # On a moving base, how u and then v change with each of its errors.
 POSE_SLOPES, ROW_SIZE = 18, 18 + 2 * POSE_ERRORS
-WANDER = 0.5  # the share of a pose's error that is new in each frame
+# The share of a pose's error that is new in each frame; and the same once the picture has taken out the quick turns.
+WANDER, SHARPENED_WANDER = 0.5, 0.05
 # Residuals: where the ball is in the picture, then how the eyes differ.
 ACROSS, DOWN, DISPARITY, ROW_ERROR = range(4)
 # Shading, shake and wobble move both eyes' centres alike, so they cost no depth.
@@ -53,8 +54,10 @@ def make_measurement(
             )
             a, b, c = (near_m - motion.position_m).tolist()
             by_pose = by_place @ np.array([[-1, 0, 0, 0, -c, b], [0, -1, 0, c, 0, -a], [0, 0, -1, -b, a, 0]])
-            slopes = np.column_stack([by_pose @ motion.covariance_root, by_pose @ motion.rates * clock_sigma_s])
-            jitter_px2 = ((by_pose * motion.jitter) ** 2).sum() + WANDER**2 * (slopes[:, :-1] ** 2).sum()
+            by_error = by_pose @ motion.covariance_root
+            quick, wander = (by_pose, WANDER) if rig.shake is None else (by_pose * (1, 1, 1, 0, 0, 0), SHARPENED_WANDER)
+            slopes = np.column_stack([by_error, quick @ motion.rates * clock_sigma_s])
+            jitter_px2 = ((quick * motion.jitter) ** 2).sum() + wander**2 * (by_error**2).sum()
             row[POSE_SLOPES:], row[SHARED_SIGMA_PX] = slopes.ravel(), math.sqrt(shared_px**2 + jitter_px2 / 2)
     return measurement
 

@@ -92,6 +92,7 @@ class Rig:
     centres_m: np.ndarray
     court_from_rectified: np.ndarray
     motion: BaseMotion | None = None  # of the base that carries it
+    shake: np.ndarray | None = None  # in the left eye's axes: a turn that the pose includes, and its rate
 
     @classmethod
     def at(
@@ -119,7 +120,7 @@ class Rig:
 
     def moved_to(self, position_m: np.ndarray, court_from_left: np.ndarray, motion: BaseMotion | None = None) -> "Rig":
         pose = _placed(self.calibration, self.rectified_from_eye[LEFT], position_m, court_from_left)
-        return replace(self, motion=motion, **pose)
+        return replace(self, motion=motion, shake=None, **pose)
 
     def with_offsets(self, disparity_px: float, row_px: float) -> "Rig":
         """With the calibration's own lenses, put right for a pair that has these offsets."""
@@ -141,13 +142,23 @@ class Rig:
         position_m = motion.position_m + motion.rotation @ self.centres_m[LEFT]
         return self.moved_to(position_m, motion.rotation @ self.eye_from_court[LEFT].T.copy(), motion)
 
+    def shaken(self, shake: Sequence[float] | None) -> "Rig":
+        if shake is None:
+            return self
+        court_from_left = self.eye_from_court[LEFT].T @ cv2.Rodrigues(np.array(shake[:3]))[0]
+        pose = _placed(self.calibration, self.rectified_from_eye[LEFT], self.centres_m[LEFT], court_from_left)
+        return replace(self, shake=np.array(shake), **pose)
+
     def pose_at_row(self, eye: int, v_px: float) -> tuple[np.ndarray, np.ndarray]:
         """The eye's centre, and eye from court, when that row is exposed."""
+        axes, delay_s = self.eye_from_court[eye], self.row_delay_s(v_px)
+        if self.shake is not None:
+            axes = cv2.Rodrigues(-delay_s * self.shake[3:])[0] @ axes
         if not self.motion:
-            return self.centres_m[eye], self.eye_from_court[eye]
-        step = self.motion.rates * self.row_delay_s(v_px)
+            return self.centres_m[eye], axes
+        step = self.motion.rates * delay_s
         turn, pivot_m = cv2.Rodrigues(step[3:])[0], self.motion.position_m
-        return pivot_m + step[:3] + turn @ (self.centres_m[eye] - pivot_m), self.eye_from_court[eye] @ turn.T
+        return pivot_m + step[:3] + turn @ (self.centres_m[eye] - pivot_m), axes @ turn.T
 
     @classmethod
     def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> "Rig":

@@ -106,4 +106,5 @@ class StoredObservation(_Stored):
     # Recordings of release 0.2 have none of these.
     checking: bool = False
     survey: Survey | None = None
+    shake: tuple[float, float, float, float, float, float] | None = None  # nor have those of release 0.3 this
     timing: StoredTiming | None = None  # where it is no longer the opening's

@@ -136,6 +136,7 @@ def _plain(observation: Observation) -> dict[str, Any]:
     return keys | {
         "camera_moved": outlook.camera_moved,
         "checking": outlook.checking,
+        "shake": outlook.shake,
         "survey": outlook.survey and outlook.survey.model_dump(),
         "detections": [_stored(one) for one in observation.detections],
         "recovered": [{"sought_px": hint[1:3], "found": _stored(one)} for hint, one in observation.recovered],

@@ -1,0 +1,91 @@
+"""Sharpens a moving base's poses with the picture. Odometry is right in the long run, and misses every quick turn."""
+
+import math
+
+import numba
+import numpy as np
+
+from ballsight.detect.corners import choose_corners, cut_patches, find_patches, green_of
+from ballsight.detect.shake import fit_shake, shift_px, turn_slopes
+from ballsight.geometry.frame import LEFT, RIGHT, Detection
+from ballsight.geometry.lens import pixel_from_ray
+from ballsight.geometry.rig import NEAREST_M, Rig
+
+MIN_LANDMARKS = 10  # fewer could all be on one player
+RENEW_S, RENEW_SHARE, RETRY_S = 0.5, 0.6, 0.1  # a patch soon looks different from a base that moves and turns
+TYPICAL_RANGE_M, FURTHEST_M = 20.0, 200.0  # the right eye's search starts from the first
+TRUST_ODOMETRY_S = 0.7  # a turn that lasts longer is put down to the landmarks' own drift
+
+
+class Landmarks:
+    """Corners of the left eye, placed on the court by both eyes."""
+
+    def __init__(self) -> None:
+        self._points_m = np.zeros((0, 3))
+        self._shake, self._drift = np.zeros(6), np.zeros(6)
+        self._t_ns, self._t_renewed_ns, self._seen = 0, -(2**62), 0
+
+    def check(self, image: np.ndarray, t_ns: int, rig: Rig) -> np.ndarray | None:
+        """The shake that the poses lack, or None if the picture does not show it."""
+        assert rig.motion
+        axes, centre_m, rates = rig.eye_from_court[LEFT], rig.centres_m[LEFT], rig.motion.rates
+        velocity_m_s = rates[:3] + np.cross(rates[3:], centre_m - rig.motion.position_m)
+        rays, turn_rad_s = (self._points_m - centre_m) @ axes.T, axes @ rates[3:]
+        size_px = rig.width_px, rig.height_px
+        expected_px = _project(rig.lenses[LEFT], rays, axes @ velocity_m_s, turn_rad_s, rig.row_time_s, *size_px)
+        found = len(expected_px) and find_patches(image, self._patches, expected_px, shift_px(rig, self._shake))
+        self._seen = int(np.isfinite(found.shifts_px[:, 0]).sum()) if found else 0
+        elapsed_s, self._t_ns = (t_ns - self._t_ns) / 1e9, t_ns
+        if not found or self._seen < MIN_LANDMARKS:
+            self._shake, self._drift = np.zeros(6), np.zeros(6)
+            return None
+        self._shake = fit_shake(found, turn_slopes(rig, expected_px), self._shake)
+        self._drift[:3] += (self._shake - self._drift)[:3] * -math.expm1(-elapsed_s / TRUST_ODOMETRY_S)
+        return self._shake - self._drift
+
+    def settle(self, image: np.ndarray, t_ns: int, rig: Rig) -> None:
+        """`rig` has the shake that `check` gave, so the new landmarks carry on from the old ones."""
+        wait_s = RENEW_S if self._seen > max(MIN_LANDMARKS, RENEW_SHARE * len(self._points_m)) else RETRY_S
+        if t_ns - self._t_renewed_ns < wait_s * 1e9:
+            return
+        green, disparity_px = green_of(image[:, : rig.width_px]), rig.focal_px * rig.baseline_m / TYPICAL_RANGE_M
+        lefts = [_spot(LEFT, place_px) for place_px in choose_corners(green)]
+        partners = {left: right for left in lefts if (right := rig.project(RIGHT, rig.point_at(left, disparity_px)))}
+        places_px = np.reshape([left[1:3] for left in partners], (-1, 2))
+        rights_px = np.reshape([right[:2] for right in partners.values()], (-1, 2))
+        found = find_patches(image, cut_patches(green, places_px), rights_px + (rig.width_px, 0), np.zeros(2))
+        kept, points_m = np.isfinite(found.shifts_px[:, 0]), []
+        for left_px, right_px in zip(places_px[kept], (rights_px + found.shifts_px)[kept], strict=True):
+            left, right = _spot(LEFT, left_px), _spot(RIGHT, right_px)
+            seen_px = rig.rectify(left)[0] - rig.rectify(right)[0]
+            points_m.append(rig.point_at(left, max(seen_px, rig.focal_px * rig.baseline_m / FURTHEST_M)))
+        self._points_m, self._patches = np.reshape(points_m, (-1, 3)), cut_patches(green, places_px[kept])
+        self._shake, self._drift, self._t_renewed_ns = self._shake - self._drift, np.zeros(6), t_ns
+
+
+def _spot(eye: int, place_px: np.ndarray) -> Detection:
+    return Detection(eye, float(place_px[0]), float(place_px[1]), 0.0, 0.0, "", 0.0)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _project(
+    lens: np.ndarray,
+    rays: np.ndarray,
+    velocity_m_s: np.ndarray,
+    turn_rad_s: np.ndarray,
+    row_time_s: float,
+    width_px: int,
+    height_px: int,
+) -> np.ndarray:
+    """Each point's pixel at the instant of its own row, or NaN. All is in the eye's axes."""
+    places_px, (a, b, c) = np.full((len(rays), 2), np.nan), turn_rad_s
+    for index, (x, y, z) in enumerate(rays):
+        if z > NEAREST_M:
+            delay_s = (pixel_from_ray(lens, x / z, y / z)[1] - (height_px - 1) / 2) * row_time_s
+            depth_m = z - delay_s * (velocity_m_s[2] + a * y - b * x)
+            across_m = x - delay_s * (velocity_m_s[0] + b * z - c * y)
+            down_m = y - delay_s * (velocity_m_s[1] + c * x - a * z)
+            u_px, v_px = pixel_from_ray(lens, across_m / depth_m, down_m / depth_m)
+            if u_px < width_px:
+                places_px[index, 0], places_px[index, 1] = u_px, v_px
+    return places_px

@@ -1,0 +1,69 @@
+"""Brings a frame to the background's brightness. Lamps flicker, and a rolling shutter turns that into bands."""
+
+import numba
+import numpy as np
+
+from ballsight.camera.pool import FramePool
+
+BANDS = 32  # rows at which the gain is measured; flicker's bands are at least eight of these apart
+RUNS, RUN_PX = 32, 12  # along each such row, so many runs of pixels are summed and compared
+DARK, BURNT_OUT = 6, 248  # grey levels; the first keeps a black run's ratio near 1
+SURE_SIGMAS = 2.5  # a gain counts half when it is this many of its own standard deviations from 1
+SPARED = 0.004  # so much of each gain is left in, so that the background follows a lasting change
+MIN_CHANGE = 0.012  # two grey levels, which are not worth a pass over the picture
+MAX_GAIN = 1.7  # beyond it the light was switched, and the background had better be learnt anew
+FRAMES = 6  # the history's, and the one in work
+
+
+class EvenLight:
+    def __init__(self, height_px: int, width_px: int) -> None:
+        self._pool = FramePool(height_px, width_px, FRAMES)
+        blank = self._pool.take()
+        _divide(blank, blank, _row_gains(blank, blank), blank)  # so that no frame waits for the compiler
+
+    def apply(self, image: np.ndarray, background: np.ndarray) -> np.ndarray:
+        """`image` itself, if the light has not changed."""
+        gains = _row_gains(image, background)
+        if np.abs(gains - 1).max() < MIN_CHANGE:
+            return image
+        _divide(image, background, gains, even := self._pool.take())
+        return even
+
+
+@numba.njit(cache=True, nogil=True)
+def _row_gains(image: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """Each band's median ratio. Where its runs disagree, as they do over a player or in a pan, it is taken for 1."""
+    height_px, width_px = image.shape[:2]
+    rows, logs, ratios = np.linspace(0, height_px - 1, BANDS).astype(np.int64), np.zeros(BANDS), np.empty(RUNS)
+    run_px = min(RUN_PX, width_px)
+    for band in range(BANDS):
+        now, before, count = image[rows[band]].reshape(-1), background[rows[band]].reshape(-1), 0
+        for run in range(RUNS):
+            start, seen, known = 3 * ((width_px - run_px) * run // (RUNS - 1)), 0, 0
+            for index in range(start, start + 3 * run_px):
+                seen, known = seen + now[index], known + before[index]
+            if max(seen, known) < 3 * run_px * BURNT_OUT:
+                ratio, place = (seen + DARK * run_px) / (known + DARK * run_px), count
+                while place and ratios[place - 1] > ratio:  # kept in order
+                    ratios[place], place = ratios[place - 1], place - 1
+                ratios[place], count = ratio, count + 1
+        if count < RUNS // 4:
+            logs[band] = logs[band - 1]  # a burnt-out sky shows nothing
+            continue
+        log = np.log(ratios[count // 2])
+        variance = np.log(ratios[3 * count // 4] / ratios[count // 4]) ** 2 / count
+        sure = log**4 / (log**4 + (SURE_SIGMAS**2 * variance) ** 2 + 1e-18)
+        logs[band] = np.sign(log) * min(max(0.0, abs(log) * sure - SPARED), np.log(MAX_GAIN))
+    gains: np.ndarray = np.exp(np.interp(np.arange(height_px), rows, logs))
+    return gains
+
+
+@numba.njit(cache=True, nogil=True)
+def _divide(image: np.ndarray, background: np.ndarray, gains: np.ndarray, even: np.ndarray) -> None:
+    """A burnt-out pixel was at least as bright as it shows, so it is not dimmed below the background."""
+    for y in range(len(image)):
+        now, before, out = image[y].reshape(-1), background[y].reshape(-1), even[y].reshape(-1)
+        scale = np.float32(1 / gains[y])
+        for x in range(len(now)):
+            level = np.uint8(min(np.int32(np.float32(now[x]) * scale + np.float32(0.5)), np.int32(255)))
+            out[x] = max(level, before[x] if now[x] >= BURNT_OUT else np.uint8(0))
