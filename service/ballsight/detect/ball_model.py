@@ -23,9 +23,9 @@ X_PX, Y_PX, IS_COLOUR, SEEN, VARIANCE, BEHIND, WEIGHTS, SAMPLE_SIZE = 0, 1, 2, 3
 EDGE_PX, EDGE_RADII = 2.2, 0.25  # samples reach this far beyond the outline
 FULL_RADIUS_PX = 7.0  # a larger ball is sampled more sparsely
 SLOPE_NOISE_PX = 0.1  # the background is misplaced by this much, as leaves move and patches are aligned
-COLOUR_NOISE = 1.5  # grey levels, from rounding
+CODEC_NOISE = 2.3  # grey levels: compression smooths a still background, and rings around the ball
 # The model is not the truth: its outline is off by this much in brightness and in colour, and its shading by this share.
-OUTLINE_PX, COLOUR_OUTLINE_PX, MOTTLE = 0.03, 0.1, 0.03
+OUTLINE_PX, COLOUR_OUTLINE_PX, MOTTLE = 0.02, 0.06, 0.02
 ROBUST_VARIANCES = 8.0  # a residual counts half at this square: it may be the net's cord, or a player
 BLACK = 4e-4  # of linear light; it keeps the slope of the square root finite
 
@@ -64,7 +64,7 @@ def sample(
                     seen += YCC_FROM_BGR[plane, channel] * frame[y, x, channel]
                     samples[BEHIND + channel, count] = (behind[y, x, channel] / 255) ** 2
                     samples[WEIGHTS + channel, count] = 255 * YCC_FROM_BGR[plane, channel]
-                variance = noise[1] + COLOUR_NOISE**2 if plane else noise[0] + SLOPE_NOISE_PX**2 * slopes[y, x]
+                variance = CODEC_NOISE**2 + (noise[1] if plane else noise[0] + SLOPE_NOISE_PX**2 * slopes[y, x])
                 samples[X_PX, count], samples[Y_PX, count], samples[IS_COLOUR, count] = x, y, plane > 0
                 samples[SEEN, count], samples[VARIANCE, count], count = seen, variance, count + 1
     return samples[:, :count].copy()

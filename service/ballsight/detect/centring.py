@@ -29,12 +29,12 @@ from ballsight.detect.history import History
 from ballsight.geometry.frame import Detection
 
 # Standard deviations about the network's centre, its radius (as a share), a round and opaque ball, and its colour.
-OWN_SIGMAS = np.array([0.6, 0.6, 0.15, 0.04, 0.04, 0.08, 0.3, 0.3, 0.3])
+OWN_SIGMAS = np.array([0.6, 0.6, 0.15, 0.025, 0.025, 0.08, 0.3, 0.3, 0.3])
 # Of each shared parameter: the first guess, its standard deviation, and that from one ball to the next.
 FIRST, FIRST_SIGMAS, SCATTER = np.array(
-    [(0, 0.2, 0.05), (-0.2, 0.2, 0.05), (0.6, 0.15, 0.04), (0.9, 0.3, 0.05), (0.2, 0.3, 0.03), (0.2, 0.3, 0.03)]
+    [(0, 0.15, 0.025), (-0.2, 0.15, 0.025), (0.6, 0.1, 0.02), (0.8, 0.3, 0.03), (-0.25, 0.2, 0.015), (-0.25, 0.2, 0.015)]
 ).T
-DRIFT = 0.05  # of the scatter, with each ball that is learnt from: the sun moves, and the base turns
+DRIFT = 0.2  # of the scatter, with each ball that is learnt from: the sun moves, and the base turns
 TAIL_VARIANCES = 4.0  # the priors have long tails, for a streak or a wrong size: each counts half at this square
 NOISE_CORRELATION = 2.0  # so many neighbouring pixels share their noise, after demosaicing and compression
 MIN_MISFIT = 0.7  # a smaller one is luck

@@ -15,6 +15,8 @@ MAX_SIGMAS_FROM_START = 4.0  # nothing that is learnt strays further from the fi
 # The disparity offset is overruled by checks that differ by this many standard deviations, and this much more.
 OVERRULING_SIGMAS, OVERRULING_PX = 3.0, 0.1
 OVERRULING_CHECKS, GROSS_PX = 2, 1.0  # in a row, since a ball with an unusual drag can mislead one; but not this far
+ROW_ERRORS_KEPT, MAX_ROW_SIGMAS = 60, 3.0  # about one flight's; a wild one counts as if it were this large
+MIN_CENTRING, MAX_CENTRING = 0.8, 6.0  # the errors of successive frames are alike, which rows do not show
 # Standard deviations: before any flight, between one flight and the next, and of the drift in a minute.
 _SIGMAS = {
     model.DRAG: (0.1, 0.055, 0.005),
@@ -55,6 +57,12 @@ class Conditions:
         self._start = self.mean[LEARNT].copy()
         self._t_s: float | None = None
         self._contradictions = 0
+        self.centring_variance = 1.0  # the real variance of centres, over the stated one
+
+    def note_row_error(self, sigmas: float) -> None:
+        """Both eyes must see a ball on one row. How far they do not shows the real error of centring, with no truth."""
+        change = (min(sigmas**2, MAX_ROW_SIGMAS**2) - 1) / ROW_ERRORS_KEPT
+        self.centring_variance = min(max(self.centring_variance * (1 + change), MIN_CENTRING), MAX_CENTRING)
 
     def prior(self, t_s: float, position_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Mean and variances for a new flight that starts about here."""

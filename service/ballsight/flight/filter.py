@@ -12,7 +12,7 @@ from filterpy.kalman import ExtendedKalmanFilter
 
 from ballsight.flight import model
 from ballsight.flight.conditions import Conditions, spin_prior
-from ballsight.flight.measurements import linearise, residuals
+from ballsight.flight.measurements import ROW_ERROR, linearise, residuals
 from ballsight.flight.model import BOUNCES, POSITION, SPIN, T_S, VELOCITY, VZ, Z
 
 FIRST_WINDOW_S = 0.8  # until then a far ball's depth is too uncertain for one linearisation
@@ -61,6 +61,7 @@ class FlightFilter:
         self.bounces = self.measurements = 0
         self.last_bounce: np.ndarray | None = None  # the knot that met the ground, on this flight's clock
         self._misfit, self._has_taught = 0.0, False
+        self.row_error = 0.0  # of the last measurement, in standard deviations
         self._squares = np.zeros(4)  # the recent mean square of each kind of residual
         self._window: FitWindow | None = FitWindow(t_s, 0, mean.copy(), np.diag(1 / variance), mean.copy())
         self.update(measurement)
@@ -113,7 +114,7 @@ class FlightFilter:
             return False
         noise = np.diag(1 / _weights(sigmas))
         self._kalman.update(misses, lambda _: jacobian, lambda _: 0.0, noise)
-        self._misfit += _capped_misfit(sigmas)
+        self._misfit, self.row_error = self._misfit + _capped_misfit(sigmas), float(sigmas[ROW_ERROR])
         self._squares += (np.minimum(sigmas, MISFIT_CAP_SIGMAS) ** 2 - self._squares) / RECENT_MEASUREMENTS
         return True
 
@@ -137,7 +138,7 @@ class FlightFilter:
             return False
         window.fit = fit
         window.measurements.append(measurement)
-        self._misfit += _capped_misfit(misses[-1])
+        self._misfit, self.row_error = self._misfit + _capped_misfit(misses[-1]), float(misses[-1, ROW_ERROR])
         self._squares = np.minimum(misses[-RECENT_MEASUREMENTS:] ** 2, MISFIT_CAP_SIGMAS**2).mean(axis=0)
         age_s = self.t_s - window.t_s
         # Buffeting over the window moves the ball as a third of it would, had it all come at the end.

@@ -31,7 +31,7 @@ WANDER, SHARPENED_WANDER = 0.5, 0.05
 # Residuals: where the ball is in the picture, then how the eyes differ.
 ACROSS, DOWN, DISPARITY, ROW_ERROR = range(4)
 # Shading, shake and wobble move both eyes' centres alike, so they cost no depth.
-SHARED_SIGMA = (0.06, 0.012)  # px, and px for each px of diameter
+SHARED_SIGMA = (0.04, 0.007)  # px, and px for each px of diameter
 MIN_DEPTH_M = 0.05  # a trial fit may pass behind the camera, and must not divide by zero there
 LAST_ROW_S = 0.01  # the flight is rolled out this much too far, so that every row's instant lies on it
 

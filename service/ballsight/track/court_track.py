@@ -10,7 +10,7 @@ from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.conditions import Conditions, weigh_calibration
 from ballsight.flight.filter import FlightFilter
 from ballsight.flight.forecast import forecast
-from ballsight.flight.measurements import make_measurement
+from ballsight.flight.measurements import SIGMA_PX, make_measurement
 from ballsight.flight.milestones import MAX_BOUNCES
 from ballsight.flight.model import GRAVITY_M_S2, POSITION, ROLLING_M_S, SPIN, VELOCITY, VX, VZ, X, Y, Z
 from ballsight.geometry import court
@@ -27,6 +27,7 @@ OUT_OF_SIGHT_S = 2.5  # the longest that a lob stays above the picture
 ABOVE_CAMERA_M = 0.5  # a ball that leaves the picture this much higher than the camera is taken for a lob
 # A ball is at rest if for this long it moves by less than this in the picture, or on a moving base is slower than this.
 STILL_S, STILL_PX, STILL_M_S = 0.5, 1.0, 1.0
+FAR_BALL_PX = 6.0  # the centres of smaller balls decide the landing, so their real error is the one to learn
 MAX_PAIR_COST = 1.5  # looser than for a new track; past it, one eye has found something else
 
 # The gate is the predicted error, and the detector's own, which grows with the ball.
@@ -70,7 +71,7 @@ class CourtTrack(Track):
         super().__init__(t_ns, pair)
         self.context, self._rig, self._delay_sigma_s = context, rig, view.delay_sigma_s
         t_s, near_m = context.seconds(t_ns), rig.triangulate(*pair)
-        measurement = make_measurement(rig, t_s, pair, near_m, self._clock_sigma_s)
+        measurement = self._measurement(t_s, pair, near_m)
         self.flight = FlightFilter(context.conditions, t_s, near_m, measurement)
         self.pairs, self.position_measured_m = 1, self.flight.state[POSITION].copy()
         self._start_m, self.credibility = self.position_measured_m, Credibility()
@@ -85,6 +86,11 @@ class CourtTrack(Track):
     @property
     def bounces(self) -> int:
         return self.bounces_before + self.flight.bounces
+
+    def _measurement(self, t_s: float, seen: Sequence[Detection], near_m: np.ndarray) -> np.ndarray:
+        measurement = make_measurement(self._rig, t_s, seen, near_m, self._clock_sigma_s)
+        measurement[:, SIGMA_PX] *= math.sqrt(self.context.conditions.centring_variance)
+        return measurement
 
     @property
     def _clock_sigma_s(self) -> float:
@@ -135,13 +141,15 @@ class CourtTrack(Track):
             return ()
         if len(seen) > 1 and pair_cost(rig, self.context.settings.ball.diameter_m, *seen) > MAX_PAIR_COST:
             seen = [max(seen, key=lambda one: one.confidence)]
-        measurement = make_measurement(rig, flight.t_s, seen, flight.state[POSITION], self._clock_sigma_s)
+        measurement = self._measurement(flight.t_s, seen, flight.state[POSITION])
         if not flight.update(measurement):
             return ()
         self.pairs += len(seen) > 1
         self.position_measured_m = flight.state[POSITION].copy()
         if len(seen) > 1 and not self.credibility.proven:
             self.credibility.add(flight.t_s, measurement, rig.triangulate(*seen))
+        if len(seen) > 1 and self.id and self.credibility.credible and seen[LEFT].diameter_px < FAR_BALL_PX:
+            self.context.conditions.note_row_error(flight.row_error)
         if self._has_moved(seen[0]):
             self._t_moved_ns, self._moved_to = self.t_ns, seen[0]
         if flight.has_cleared_a_bounce:  # now, since the next shot may start before this ball is given up
