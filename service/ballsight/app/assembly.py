@@ -34,7 +34,7 @@ def assemble(
     check_settings(settings, stereo=calibration is not None)
     if calibration:  # the wrong camera is refused before anything slow
         check_stereo_pose(settings.camera, calibration.serial, calibration.images)
-    plan = plan_search(settings.detector, device, search)
+    plan = plan_search(settings, device, search)
     if real_time:
         run = Run(uuid.uuid4().hex, source.origin, clock_id(), plan.device)
     else:  # the same file always gives the same lines

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ballsight.common.errors import InputError
-from ballsight.config.settings import DetectorSettings
+from ballsight.config.settings import DetectorSettings, Settings
 from ballsight.detect.model_file import shipped_model
+from ballsight.detect.recolouring import recolouring_for
 from ballsight.detect.runtime import choose_device
 from ballsight.detect.search import Search
 from ballsight.detect.window_search import WindowSearch
@@ -16,23 +17,24 @@ log = logging.getLogger(__name__)
 
 class SearchPlan(NamedTuple):
     detector: DetectorSettings
+    ball_colour: str | None
     device: str
     name: str  # `full` or `windows` for the default detector; else the detector's own
 
     def make(self, width_px: int, height_px: int) -> Search:
-        settings = self.detector
+        settings, recolouring = self.detector, recolouring_for(self.ball_colour)
         other_device = "cpu" if self.device == "cpu" else "cuda"  # only the default's graph is built for TensorRT
         search: Search
         if self.name == "windows":
-            search = WindowSearch(yolobr_model(settings), self.device)
+            search = WindowSearch(yolobr_model(settings), self.device, recolouring)
         elif self.name == "full":
             from ballsight.detect.full_search import FullSearch  # it needs onnx, which is slow to load
 
-            search = FullSearch(yolobr_model(settings), self.device, width_px, height_px)
+            search = FullSearch(yolobr_model(settings), self.device, recolouring, width_px, height_px)
         else:
             from ballsight.methods.detectors import make_search
 
-            search = make_search(settings, other_device)
+            search = make_search(settings, self.ball_colour, other_device)
         if not (settings.verify or settings.name == "two-stage"):
             return search
         from ballsight.methods.verifier import Verified
@@ -50,7 +52,8 @@ def search_name(settings: DetectorSettings, device: str, asked: str | None) -> s
     return asked or ("windows" if device == "cpu" else "full")
 
 
-def plan_search(settings: DetectorSettings, device: str, search: str | None) -> SearchPlan:
+def plan_search(whole: Settings, device: str, search: str | None) -> SearchPlan:
+    settings = whole.detector
     if search and settings.name != "yolobr":
         raise InputError(f"--search is the default detector's, and {settings.name} has one way only: leave it out")
     if (device, search) == ("tensorrt", "windows"):
@@ -58,4 +61,4 @@ def plan_search(settings: DetectorSettings, device: str, search: str | None) -> 
     chosen, reason = choose_device(device, yolobr_model(settings))
     if device == "auto":
         log.info("device auto chose %s: %s", chosen, reason)
-    return SearchPlan(settings, chosen, search_name(settings, chosen, search))
+    return SearchPlan(settings, whole.ball.colour, chosen, search_name(settings, chosen, search))

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from ballsight.camera.delay import capture_delay
+from ballsight.camera.exposure import AutoExposure
 from ballsight.camera.optics_files import USB_ROW_TIME_US
 from ballsight.camera.source import MAX_AGE_NS, Fault, Source
 from ballsight.common.errors import InputError
@@ -58,6 +59,7 @@ class ZedSource(Source):
         self._runtime.enable_depth = False
         self._index, self._stamp_ns, self._t_arrival_ns = -1, 0, 0
         self._svo: Path | None = None
+        self._exposure = AutoExposure(settings.exposure_us, settings.gain)
         self._up: tuple[float, ...] | None = None
         self._t_up_ns = 0
         self._wall_zero_ns: int | None = None
@@ -94,7 +96,7 @@ class ZedSource(Source):
         if self._recording:
             self.frame_count = self._camera.get_svo_number_of_frames()
         else:
-            self._shorten_exposure()
+            self._set_exposure()
         return None
 
     def _read_information(self) -> None:
@@ -120,8 +122,8 @@ class ZedSource(Source):
             width_px, height_px, (left, right), np.eye(3), translation_m, row_time_us, self._serial, rectified=True
         )
 
-    def _shorten_exposure(self) -> None:
-        names, exposure_us, gain = self._sl.VIDEO_SETTINGS, self._settings.exposure_us, self._settings.gain
+    def _set_exposure(self) -> None:
+        names, exposure_us, gain = self._sl.VIDEO_SETTINGS, self._exposure.exposure_us, self._exposure.gain
         if self._camera.is_camera_setting_supported(names.EXPOSURE_TIME):
             values = {names.EXPOSURE_TIME: exposure_us, names.ANALOG_GAIN: 1000 + 150 * gain}
         else:  # a percentage, linear from 170 us to a longest exposure that depends on the rate
@@ -155,7 +157,7 @@ class ZedSource(Source):
             self._svo = None
 
     def exposure_us(self) -> float | None:
-        return None if self._recording else self._settings.exposure_us
+        return None if self._recording else self._exposure.exposure_us
 
     def up(self) -> np.ndarray | None:
         data = self._sl.SensorsData()
@@ -168,6 +170,8 @@ class ZedSource(Source):
         for _ in range(SKIPS_BEFORE_FAULT):
             if not self._camera.is_opened() and not self._reopen():
                 return Fault("no_camera")
+            if self._exposure.advance():  # now, while no frame is waiting
+                self._set_exposure()
             # Some warnings bring a good frame and some do not, so neither == nor <= SUCCESS will do.
             code = self._camera.grab(self._runtime)
             if code.name == "END_OF_SVOFILE_REACHED":
@@ -211,6 +215,8 @@ class ZedSource(Source):
         t_capture_ns = t_arrival_ns - self.delay.ns
         if t_arrival_ns > self._t_up_ns + IMU_EVERY_NS:
             self._t_up_ns, self._up = t_arrival_ns, None if (up := self.up()) is None else tuple(up.tolist())
+        if not self._recording:
+            self._exposure.meter(image, t_arrival_ns)
         t_host_ns = None if self._recording else t_arrival_ns
         return Frame(image, self._index, t_capture_ns, t_host_ns, self.calibration, on_device, up=self._up)
 

@@ -17,6 +17,13 @@ from pydantic import (
 from ballsight.config.choices import DetectorName, PredictorName
 
 MAX_COLOURS = 8
+USUAL_REBOUND_M = 1.41  # from a drop of 2.54 m
+# The middle of each range that the ITF allows. A red or an orange ball is half yellow, and its colour is their blend.
+BALL_PRESETS: dict[str, dict[str, Any]] = {
+    "green": {"mass_kg": 0.049, "diameter_m": 0.066, "rebound_m": 1.27},
+    "orange": {"mass_kg": 0.0415, "diameter_m": 0.064, "rebound_m": 1.12, "colour": "#f5b43c"},
+    "red": {"mass_kg": 0.0425, "diameter_m": 0.075, "rebound_m": 0.97, "colour": "#f0823c"},
+}
 
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
@@ -53,8 +60,8 @@ class CameraSettings(_Section):
     row_time_us: float | None = Field(None, ge=0, le=200)
     resolution: Annotated[Literal["HD2K", "HD1200", "HD1080", "HD720", "SVGA", "VGA"], Upper] | None = None
     fps: float | None = Field(None, ge=1, le=1000)
-    exposure_us: float = Field(2000.0, gt=0, le=66_000)
-    gain: float = Field(60.0, ge=0, le=100)
+    exposure_us: float | None = Field(None, gt=0, le=66_000)
+    gain: float | None = Field(None, ge=0, le=100)
     capture_delay_ms: float | None = Field(None, ge=0, le=1000)
     capture_delay_sigma_ms: float = Field(2.0, ge=0, le=100)
     capture_delay_fps: int | None = Field(None, ge=1, le=1000)
@@ -81,9 +88,17 @@ class CourtSettings(_Section):
 
 
 class BallSettings(_Section):
+    preset: Annotated[Literal["yellow", "green", "orange", "red"], Lower] = "yellow"
+    colour: Colour | None = None
     mass_kg: float = Field(0.0577, ge=0.02, le=0.2)
     diameter_m: float = Field(0.066, ge=0.03, le=0.12)
     drag_coefficient: float = Field(0.55, ge=0.2, le=1.2)
+    rebound_m: float = Field(USUAL_REBOUND_M, ge=0.5, le=2.0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_preset(cls, keys: Any) -> Any:
+        return BALL_PRESETS.get(str(keys.get("preset")).strip().lower(), {}) | keys if isinstance(keys, dict) else keys
 
 
 class AirSettings(_Section):

@@ -32,7 +32,14 @@ from ballsight.geometry.frame import Detection
 OWN_SIGMAS = np.array([0.6, 0.6, 0.15, 0.025, 0.025, 0.08, 0.3, 0.3, 0.3])
 # Of each shared parameter: the first guess, its standard deviation, and that from one ball to the next.
 FIRST, FIRST_SIGMAS, SCATTER = np.array(
-    [(0, 0.15, 0.025), (-0.2, 0.15, 0.025), (0.6, 0.1, 0.02), (0.8, 0.3, 0.03), (-0.25, 0.2, 0.015), (-0.25, 0.2, 0.015)]
+    [
+        (0, 0.15, 0.025),
+        (-0.2, 0.15, 0.025),
+        (0.6, 0.1, 0.02),
+        (0.8, 0.3, 0.03),
+        (-0.25, 0.2, 0.015),
+        (-0.25, 0.2, 0.015),
+    ]
 ).T
 DRIFT = 0.2  # of the scatter, with each ball that is learnt from: the sun moves, and the base turns
 TAIL_VARIANCES = 4.0  # the priors have long tails, for a streak or a wrong size: each counts half at this square
@@ -166,6 +173,9 @@ def _fit(
 def _move(ball: np.ndarray, step: np.ndarray) -> None:
     """No further than the linear model holds, and not to where it would be singular."""
     ball += step * MAX_STEP_PX / max(MAX_STEP_PX, abs(step[U_PX]), abs(step[V_PX]), abs(step[RADIUS_PX]))
-    ball[RADIUS_PX], ball[OPACITY] = max(ball[RADIUS_PX], MIN_RADIUS_PX), min(max(ball[OPACITY], MIN_OPACITY), MAX_OPACITY)
+    ball[RADIUS_PX], ball[OPACITY] = (
+        max(ball[RADIUS_PX], MIN_RADIUS_PX),
+        min(max(ball[OPACITY], MIN_OPACITY), MAX_OPACITY),
+    )
     ball[BLUR_PX], ball[COLOUR_BLUR_PX] = max(ball[BLUR_PX], MIN_BLUR_PX), max(ball[COLOUR_BLUR_PX], MIN_BLUR_PX)
     ball[STRETCH : SHEAR + 1] *= MAX_STRETCH / max(MAX_STRETCH, math.hypot(ball[STRETCH], ball[SHEAR]))

@@ -108,7 +108,9 @@ def _find(
                 if gain > 0 and alike > MIN_LIKENESS**2 * squares:
                     noise = NOISE_CORRELATION * max(squares - alike, 1.0) / PATCH_PX**2 / gain**2
                     for row, column in np.ndindex(2, 2):
-                        errors[index, row, column] = noise * covariances[index, row, column] + (row == column) * FLOOR_PX**2
+                        errors[index, row, column] = (
+                            noise * covariances[index, row, column] + (row == column) * FLOOR_PX**2
+                        )
                     shifts_px[index, 0], shifts_px[index, 1] = du, dv
                     guess_u, guess_v = guess_u + LEAD * (du - guess_u), guess_v + LEAD * (dv - guess_v)
                 break

@@ -9,6 +9,7 @@ import onnx.parser
 from ballsight.detect.background import MAX_STEP, STEP_SHIFT
 from ballsight.detect.cuda_driver import pin
 from ballsight.detect.model_file import BLOCK_PX, INPUTS
+from ballsight.detect.recolouring import recoloured
 from ballsight.detect.runtime import onnxruntime, open_any
 
 MAX_BOXES = 24  # each eye of every track
@@ -32,7 +33,8 @@ follow (uint8[1, 1, H, W] background, uint8[1, 1, H, W] frame, float[H, 1] row, 
 
 
 class DeviceHistory:
-    def __init__(self, device: str, width_px: int, height_px: int) -> None:
+    def __init__(self, device: str, recolouring: np.ndarray | None, width_px: int, height_px: int) -> None:
+        self._recolouring = recolouring
         self.place = place = "cpu" if device == "cpu" else "cuda"
         self.rows, self.columns = -(-height_px // BLOCK_PX), -(-width_px // BLOCK_PX)
         self.padded = np.zeros((self.rows * BLOCK_PX, self.columns * BLOCK_PX, 3), np.uint8)
@@ -51,10 +53,11 @@ class DeviceHistory:
 
     def upload(self, name: str, image: np.ndarray, on_device: Any = None) -> None:
         """`on_device` is the same image as a contiguous CuPy array, which saves the upload."""
+        image = recoloured(image, self._recolouring)
         if image.shape != self.padded.shape:
             self.padded[: image.shape[0], : image.shape[1]] = image
             image = self.padded
-        elif on_device is not None and self.place == "cuda":
+        elif on_device is not None and self.place == "cuda" and self._recolouring is None:
             self._copy(on_device.data.ptr, name)
             return
         self.images[name].update_inplace(image.reshape(self._shape))

@@ -18,8 +18,8 @@ CAPTURE_RUNS = 4  # the first runs on a GPU build the engine and capture the gra
 
 
 class FullSearch(Search):
-    def __init__(self, model: Path, device: str, width_px: int, height_px: int) -> None:
-        self.on_device = kept = DeviceHistory(device, width_px, height_px)
+    def __init__(self, model: Path, device: str, recolouring: np.ndarray | None, width_px: int, height_px: int) -> None:
+        self.on_device = kept = DeviceHistory(device, recolouring, width_px, height_px)
         self._session, self._min_logit = open_session(
             model, device, threads=int(device != "cpu"), size_px=(kept.padded.shape[1], len(kept.padded)), graph=True
         )

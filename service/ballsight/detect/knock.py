@@ -100,7 +100,9 @@ class KnockWatch:
     def _choose_corners(self, image: np.ndarray, t_ns: int, rig: Rig) -> None:
         (first, second, third), self._glimpses = self._glimpses, []
         green = cv2.max(cv2.min(first, second), cv2.min(cv2.max(first, second), third))
-        places_px = np.vstack([choose_corners(half) + (eye * rig.width_px, 0) for eye, half in enumerate(np.hsplit(green, 2))])
+        places_px = np.vstack(
+            [choose_corners(half) + (eye * rig.width_px, 0) for eye, half in enumerate(np.hsplit(green, 2))]
+        )
         # The patches are the first frame's: those that are still there in this one are neither noise nor snow.
         places_px = places_px[find_patches(image, cut_patches(first, places_px), places_px, HOME).sizes_px < MOVED_PX]
         self._eyes = (places_px[:, 0] >= rig.width_px).astype(int)

@@ -11,6 +11,7 @@ SCALES = (1, 2, 4)  # of a candidate, in tiles, as of the windows that can show 
 NOISE_LEVELS = 4.0  # added to the change around a candidate, so that a still scene does not divide by zero
 # A candidate's score grows by itself for each of these grey levels that it has turned yellow, up to this many times.
 YELLOW_LEVELS, MAX_YELLOW_BONUS = 8.0, 6.0
+HUES = np.array([[-1.0, 1, 0], [0, -1, 1]])  # from BGR: how yellow a pixel is, and how orange
 ORANGE_PENALTY = 2.0  # for each level of red over green, as in skin
 # Motion near a detection is sampled on a ring between these multiples of its blurred diameter, clear of the ball.
 SPOKES, RING_FROM, RING_WIDTH, RING_BLUR_PX = 64, 0.8, 0.9, 6.0
@@ -89,11 +90,18 @@ def _box_sum(sums: np.ndarray, row: int, column: int, reach: int) -> tuple[float
 
 @numba.njit(cache=True, nogil=True)
 def rank_candidates(
-    tiles: np.ndarray, sums: np.ndarray, background: np.ndarray, frame: np.ndarray, visits: np.ndarray, most: int
+    tiles: np.ndarray,
+    sums: np.ndarray,
+    background: np.ndarray,
+    frame: np.ndarray,
+    hues: np.ndarray,
+    visits: np.ndarray,
+    most: int,
 ) -> np.ndarray:
     """Rows of score, u, v, scale, unordered: changes that stand alone, and that turn a place yellow.
 
-    `sums` is the integral image of `tiles`. `visits` demotes tiles that were searched lately.
+    `sums` is the integral image of `tiles`. `hues` is `HUES` for this ball's colour. `visits` demotes tiles that were
+    searched lately.
     """
     best = np.zeros((most, 4))
     weakest = 0
@@ -116,9 +124,12 @@ def rank_candidates(
             yellow = 0.0
             for y in range(row * TILE_PX, min(frame.shape[0], (row + 1) * TILE_PX)):
                 for x in range(column * TILE_PX, min(frame.shape[1], (column + 1) * TILE_PX)):
-                    blue, green, red = float(frame[y, x, 0]), float(frame[y, x, 1]), float(frame[y, x, 2])
-                    gain = green - blue - float(background[y, x, 1]) + float(background[y, x, 0])
-                    yellow = max(yellow, min(gain, green - blue - ORANGE_PENALTY * max(0.0, red - green)))
+                    now = before = orange = 0.0
+                    for channel in range(3):
+                        now += hues[0, channel] * frame[y, x, channel]
+                        before += hues[0, channel] * background[y, x, channel]
+                        orange += hues[1, channel] * frame[y, x, channel]
+                    yellow = max(yellow, now - max(before, ORANGE_PENALTY * max(0.0, orange)))
             score *= 1 + min(MAX_YELLOW_BONUS, yellow / YELLOW_LEVELS)
             if score > best[weakest, 0]:
                 best[weakest, 0], best[weakest, 3] = score, scale

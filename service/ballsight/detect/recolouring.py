@@ -2,6 +2,7 @@
 
 import cmath
 
+import cv2
 import numpy as np
 
 YELLOW_BGR = (80, 235, 215)
@@ -15,3 +16,15 @@ def yellow_from(ball_bgr: tuple[float, ...] | np.ndarray) -> np.ndarray:
     turn = cmath.rect(1, cmath.phase(wanted / chroma)) if abs(chroma) > MIN_CHROMA else 1 + 0j
     turned = np.array([[1, 0, 0], [0, turn.real, -turn.imag], [0, turn.imag, turn.real]])
     return np.linalg.solve(YCC_FROM_BGR, turned @ YCC_FROM_BGR)
+
+
+def recolouring_for(colour: str | None) -> np.ndarray | None:
+    """`colour` is as in the settings. None stands for a yellow ball."""
+    return yellow_from(tuple(bytes.fromhex(colour[1:]))[::-1]) if colour else None
+
+
+def recoloured(image: np.ndarray, recolouring: np.ndarray | None) -> np.ndarray:
+    """Of any shape whose last axis runs through blue, green and red."""
+    if recolouring is None:
+        return image
+    return cv2.transform(image.reshape(1, -1, 3), recolouring).reshape(image.shape)

@@ -9,8 +9,9 @@ import numpy as np
 
 from ballsight.detect.history import History
 from ballsight.detect.model_file import INPUTS
-from ballsight.detect.motion import TILE_PX, rank_candidates, tile_changes
+from ballsight.detect.motion import HUES, TILE_PX, rank_candidates, tile_changes
 from ballsight.detect.peaks import detection, merge, read_peaks
+from ballsight.detect.recolouring import recoloured
 from ballsight.detect.runtime import open_session
 from ballsight.detect.search import Search
 from ballsight.detect.windows import WINDOW_PX, Window, covered
@@ -28,7 +29,8 @@ HALVED_FROM_PX, QUARTERED_FROM_PX = 20.0, 44.0  # a larger ball would not fit a 
 class WindowSearch(Search):
     """New balls are sought in the left eye only; the right eye is asked where the left one has found something."""
 
-    def __init__(self, model: Path, device: str) -> None:
+    def __init__(self, model: Path, device: str, recolouring: np.ndarray | None) -> None:
+        self._recolouring, self._hues = recolouring, HUES @ (np.eye(3) if recolouring is None else recolouring)
         self._session, self._min_logit = open_session(model, device)
         self._batch = np.zeros((len(INPUTS), MAX_WINDOWS, 1, WINDOW_PX, WINDOW_PX * 3), np.uint8)
         self._put_off: tuple[list[Window], list[Detection]] | None = None
@@ -78,7 +80,7 @@ class WindowSearch(Search):
         """The rest of this frame's windows."""
         tiles = tile_changes(history.background, history.older, history.frame, history.eye_width_px)
         ranked = rank_candidates(
-            tiles, cv2.integral(tiles), history.background, history.frame, self._visits, 3 * MAX_WINDOWS
+            tiles, cv2.integral(tiles), history.background, history.frame, self._hues, self._visits, 3 * MAX_WINDOWS
         )
         windows = list(taken)
         for score, u_px, v_px, scale in sorted(ranked.tolist(), reverse=True):
@@ -98,7 +100,7 @@ class WindowSearch(Search):
             for window, crop in zip(windows, crops, strict=True):
                 window.cut(image, history.eye_width_px, crop)
         found = []
-        (peaks,) = self._session.run(None, dict(zip(INPUTS, batch, strict=True)))
+        (peaks,) = self._session.run(None, dict(zip(INPUTS, recoloured(batch, self._recolouring), strict=True)))
         for index, u_px, v_px, diameter_px, confidence in read_peaks(peaks, self._min_logit):
             eye, left_px, top_px, scale = windows[index]
             u_px, v_px = left_px + (u_px + 0.5) * scale - 0.5, top_px + (v_px + 0.5) * scale - 0.5

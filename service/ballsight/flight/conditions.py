@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ballsight.config.settings import Settings
+from ballsight.config.settings import USUAL_REBOUND_M, Settings
 from ballsight.flight import model
 
 SURFACES = {"hard": (0.80, 0.68), "clay": (0.86, 0.80), "grass": (0.68, 0.56)}  # restitution at 30 degrees, friction
@@ -52,6 +52,7 @@ class Conditions:
         self.mean, self.variance = np.zeros((2, model.MOTION_SIZE + len(sigmas)))
         self.mean[model.DRAG] = settings.ball.drag_coefficient
         self.mean[[model.RESTITUTION, model.FRICTION]] = SURFACES[settings.court.surface]
+        self.mean[model.RESTITUTION] *= math.sqrt(settings.ball.rebound_m / USUAL_REBOUND_M)
         self.mean[model.LIFT_DRAG] = FIRST_LIFT_DRAG
         self.variance[LEARNT] = self._first
         self._start = self.mean[LEARNT].copy()

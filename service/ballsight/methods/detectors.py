@@ -17,12 +17,14 @@ def weights(name: str, given: Path | None, suffix: str = ".onnx") -> Path:
     return given or shipped_model(name, suffix)
 
 
-def make_search(settings: DetectorSettings, device: str) -> Search:
+def make_search(settings: DetectorSettings, ball_colour: str | None, device: str) -> Search:
     name = settings.name
     if name == "colour":
         from ballsight.methods.colour import ColourSearch
 
-        return ColourSearch(settings.colours)
+        return ColourSearch(
+            (ball_colour,) if ball_colour and "colours" not in settings.model_fields_set else settings.colours
+        )
     if name == "adaboost":
         from ballsight.methods.adaboost import CascadeSearch, read_cascade
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ballsight.app.options import Options
+from ballsight.camera.exposure import MAX_EXPOSURE_US
 from ballsight.common.errors import InputError
 from ballsight.config.settings import Settings
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 USB_DEVICES, DRIVER = Path("/sys/bus/usb/devices"), Path("/proc/driver/nvidia")
 STEREOLABS, VIDEO_CLASS = "2b03", "0e"
-MAX_EXPOSURE_US = 4000
 RIVALS = (("onnxruntime", "onnxruntime-gpu"), ("ballsight", "ballsight-proto"))
 
 

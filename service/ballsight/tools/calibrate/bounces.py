@@ -100,7 +100,7 @@ def watch_bounces(source: Source, settings: Settings, device: str, duration_s: f
     if not camera.position:
         raise InputError("bounces give only height and tilt: first set camera.position and yaw_deg from a tape measure")
     start = np.array([*camera.position, camera.yaw_deg, camera.pitch_deg, camera.roll_deg])
-    rig, plan = rig_at(calibration, start), plan_search(settings.detector, device, None)
+    rig, plan = rig_at(calibration, start), plan_search(settings, device, None)
     perception = ImagePerception(StereoDetector(plan.make, rig, settings.ball.diameter_m))
     if source.real_time:
         log.info("bounce a ball near and far, left and right, for %g s", duration_s)

@@ -12,6 +12,7 @@ import numpy as np
 from ballsight.app.options import Options
 from ballsight.app.playback import Playback
 from ballsight.common.errors import InputError
+from ballsight.detect.recolouring import recoloured, recolouring_for
 from ballsight.tools.label.consistency import accept
 from ballsight.tools.label.yolo_format import DESCRIPTION, write_sample
 from ballsight_proto import BallState
@@ -42,14 +43,16 @@ def _label(number: int, name: str, options: Options, folder: Path) -> int:
     stem = re.sub(r"\W+", "-", Path(name).stem)[:60]
     for state, images, size_px in _play(name, options) if boxes else ():
         if state.frame is not None and state.frame in boxes:
-            write_sample(folder, f"{number}-{stem}-{state.frame:06d}", images, boxes[state.frame], size_px)
+            write_sample(folder, f"{number}-{stem}-{state.frame:06d}", list(images), boxes[state.frame], size_px)
     return len(boxes)
 
 
-def _play(name: str, options: Options) -> Iterator[tuple[BallState, list[np.ndarray], tuple[int, int]]]:
+def _play(name: str, options: Options) -> Iterator[tuple[BallState, Iterator[np.ndarray], tuple[int, int]]]:
     """Each state, with what the network saw of the left eye, and that eye's size in the source."""
     with closing(Playback(name, options.settings_for(name), options)) as playback:
+        recolouring = recolouring_for(playback.settings.ball.colour)
         eye = playback.source.calibration or playback.source
         for _, state in playback.with_progress():
             history = playback.pipeline.perception.detector.history
-            yield state, [image[:, : history.eye_width_px] for image in history.images], (eye.width_px, eye.height_px)
+            images = (recoloured(image[:, : history.eye_width_px], recolouring) for image in history.images)
+            yield state, images, (eye.width_px, eye.height_px)

@@ -6,7 +6,7 @@ import av
 import cv2
 import numpy as np
 
-from ballsight.detect.recolouring import yellow_from
+from ballsight.detect.recolouring import recoloured, yellow_from
 from ballsight.sim.paint import paint_ball
 from ballsight.tools.train.backdrops import PATCH_PX, backdrop, heading, log_uniform
 from ballsight.tools.train.corpus import Corpus
@@ -32,11 +32,10 @@ def draw_batch(corpus: Corpus, seed: tuple[int, ...]) -> tuple[np.ndarray, np.nd
     patches, balls = zip(*(_draw_patch(rng, corpus, palette) for palette in palettes), strict=True)
     batch = np.stack(patches)
     if rng.random() < 0.8:
-        batch = np.ascontiguousarray(_compress(batch, crf=int(rng.integers(14, 31))))
+        batch = _compress(batch, crf=int(rng.integers(14, 31)))
     for patch, palette in zip(batch, palettes, strict=True):
         if palette.ball_hue_deg is not None:  # after the codec, as in the service
-            rows = patch.reshape(-1, PATCH_PX, 3)
-            cv2.transform(rows, yellow_from(hsv(palette.ball_hue_deg, 0.75, 1)), rows)
+            patch[:] = recoloured(patch, yellow_from(hsv(palette.ball_hue_deg, 0.75, 1)))
         fault = rng.random()
         if fault < 0.05:  # a repeated frame
             patch[2] = patch[3]
@@ -84,7 +83,7 @@ def _draw_patch(rng: np.random.Generator, corpus: Corpus, palette: Palette) -> t
 
 
 def _contrast(light: np.ndarray, bare: np.ndarray, palette: Palette) -> float:
-    change = np.sqrt(np.minimum(light, 1)) - np.sqrt(np.minimum(bare, 1))
+    change = np.sqrt(light.clip(0, 1)) - np.sqrt(bare.clip(0, 1))
     return 255 * cv2.norm(cv2.cvtColor(change, cv2.COLOR_BGR2GRAY) if palette.grey else change, cv2.NORM_INF)
 
 
