@@ -24,7 +24,7 @@ EDGE_PX, EDGE_RADII = 2.2, 0.25  # samples reach this far beyond the outline
 FULL_RADIUS_PX = 7.0  # a larger ball is sampled more sparsely
 SLOPE_NOISE_PX = 0.1  # the background is misplaced by this much, as leaves move and patches are aligned
 CODEC_NOISE = 2.3  # grey levels: compression smooths a still background, and rings around the ball
-# The model is not the truth: its outline is off by this much in brightness and in colour, and its shading by this share.
+# The model is not the truth: its outline is off by this much in brightness and in colour, its shading by this share.
 OUTLINE_PX, COLOUR_OUTLINE_PX, MOTTLE = 0.02, 0.06, 0.02
 ROBUST_VARIANCES = 8.0  # a residual counts half at this square: it may be the net's cord, or a player
 BLACK = 4e-4  # of linear light; it keeps the slope of the square root finite

@@ -89,7 +89,7 @@ class KnockWatch:
             self.t_renewed_ns = t_ns
 
     def _renew(self, green: np.ndarray) -> None:
-        """Shadows creep and people leave. Each new patch is placed where it would be at home, so a slow sag still shows."""
+        """Shadows creep and people leave. A new patch gets its place at home, so that a slow sag still shows."""
         moved_px = self._slopes @ self._shake
         fresh = cut_patches(green, now_px := np.round(self._places_px + moved_px))
         renew = self._lost & (fresh.contrasts > MIN_TEXTURE * PATCH_PX)

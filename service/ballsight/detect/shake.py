@@ -67,7 +67,7 @@ def _fit(shifts_px: np.ndarray, covariances: np.ndarray, slopes: np.ndarray, las
                 for j in range(6):
                     normal[i, j] += weight * ((across - down * b / c) / a * slope[0, j] + down / c * slope[1, j])
         for i in range(6):
-            prior = 1 / (TURN_SIGMA_RAD if i < 3 else SWING_RAD_S * swing_rad + 1e-6) ** 2
+            prior = 1 / (TURN_SIGMA_RAD, SWING_RAD_S * swing_rad + 1e-6)[i // 3] ** 2
             normal[i, i], pull[i] = normal[i, i] + prior, pull[i] - prior * shake[i]
         shake += np.linalg.solve(normal, pull)
         swing_rad = np.sqrt(((shake[:3] - last[:3]) ** 2).sum() + (last[3:] ** 2).sum() / SWING_RAD_S**2 / 4)

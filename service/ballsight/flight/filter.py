@@ -12,7 +12,7 @@ from filterpy.kalman import ExtendedKalmanFilter
 
 from ballsight.flight import model
 from ballsight.flight.conditions import Conditions, spin_prior
-from ballsight.flight.measurements import ROW_ERROR, linearise, residuals
+from ballsight.flight.measurements import DISPARITY, ROW_ERROR, linearise, residuals
 from ballsight.flight.model import BOUNCES, POSITION, SPIN, T_S, VELOCITY, VZ, Z
 
 FIRST_WINDOW_S = 0.8  # until then a far ball's depth is too uncertain for one linearisation
@@ -35,6 +35,7 @@ RECENT_MEASUREMENTS, USUAL_MISFIT = (
     12,
     1.5,
 )  # by chance, the worst mean square of four kinds over this many is about this
+MAX_DEPTH_MISFIT = 4.0  # a mean square: two standard deviations, frame after frame
 MAX_RANGE_M, MAX_SPEED_M_S, MAX_TOTAL_VARIANCE = 200.0, 150.0, 1e8  # no ball is beyond these
 
 
@@ -80,6 +81,11 @@ class FlightFilter:
     def excess_variance(self) -> float:
         """How many times worse the recent measurements fit than their stated errors allow; at least 1."""
         return max(1.0, float(self._squares.max()) / USUAL_MISFIT)
+
+    @property
+    def contradicts_depth(self) -> bool:
+        """Whether it flies as a ball does only at another distance than the eyes show. Mere noise shows in the rows too."""
+        return bool(self._squares[DISPARITY] > MAX_DEPTH_MISFIT * max(1.0, self._squares[ROW_ERROR]))
 
     def predict(self, t_s: float) -> None:
         state, elapsed_s = self.state, t_s - self.t_s

@@ -31,7 +31,8 @@ WANDER, SHARPENED_WANDER = 0.5, 0.05
 # Residuals: where the ball is in the picture, then how the eyes differ.
 ACROSS, DOWN, DISPARITY, ROW_ERROR = range(4)
 # Shading, shake and wobble move both eyes' centres alike, so they cost no depth.
-SHARED_SIGMA = (0.04, 0.007)  # px, and px for each px of diameter
+# Both eyes also see the ball on one background, so where that makes centring hard, much of its error is shared too.
+SHARED_FLOOR_PX, SHARED_DIAMETERS, SHARED_OWN = 0.02, 0.006, 1.0
 MIN_DEPTH_M = 0.05  # a trial fit may pass behind the camera, and must not divide by zero there
 LAST_ROW_S = 0.01  # the flight is rolled out this much too far, so that every row's instant lies on it
 
@@ -43,7 +44,8 @@ def make_measurement(
     measurement = np.zeros((2, ROW_SIZE))
     for seen in detections:
         x, y = ray_from_pixel(rig.lenses[seen.eye], seen.u_px, seen.v_px)
-        shared_px, focal_px = SHARED_SIGMA[0] + SHARED_SIGMA[1] * seen.diameter_px, rig.focal_px
+        shared_px = SHARED_FLOOR_PX + SHARED_DIAMETERS * seen.diameter_px + SHARED_OWN * seen.sigma_px
+        focal_px = rig.focal_px
         row = measurement[seen.eye]
         row[:CENTRE] = t_s + rig.row_delay_s(seen.v_px), x * focal_px, y * focal_px, seen.sigma_px, shared_px, focal_px
         centre_m, axes = rig.pose_at_row(seen.eye, seen.v_px)

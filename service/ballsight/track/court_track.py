@@ -22,6 +22,7 @@ from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Keys, Track
 
 CONFIRM_CONFIDENCE = 0.45  # the mean; noise that happens to pair up is fainter
 COAST_S = 0.35  # a player hides a ball for less
+FIRST_COAST_S = 0.1  # until it has been seen to fall, a track coasts no longer than this, or than it was seen for
 MISSING_S = COAST_S / 3  # after this, a ball that is still seen is the better target
 OUT_OF_SIGHT_S = 2.5  # the longest that a lob stays above the picture
 ABOVE_CAMERA_M = 0.5  # a ball that leaves the picture this much higher than the camera is taken for a lob
@@ -188,14 +189,17 @@ class CourtTrack(Track):
 
     def is_over(self, t_ns: int) -> bool:
         at_rest = self.t_measured_ns - self._t_moved_ns > STILL_S * 1e9
-        return at_rest or t_ns - self.t_measured_ns > OUT_OF_SIGHT_S * 1e9 or self._missing_s(t_ns) > COAST_S
+        seen_s = (self.t_measured_ns - self.t_born_ns) / 1e9
+        coast_s = COAST_S if self.credibility.proven else min(max(seen_s, FIRST_COAST_S), COAST_S)
+        return at_rest or t_ns - self.t_measured_ns > OUT_OF_SIGHT_S * 1e9 or self._missing_s(t_ns) > coast_s
 
     def priority(self, intercept: InterceptSettings) -> float:
         state = self.flight.state.tolist()
         hop_m = state[Z] + state[VZ] ** 2 / (2 * GRAVITY_M_S2)
         carried = self.short_flights >= CARRIED_FLIGHTS and self.is_short
         elsewhere = abs(state[Y]) > OUR_HALF_WIDTH_M or (state[X] > FENCE_X_M and state[VX] > 0)
-        if hop_m < MIN_HOP_M or elsewhere or carried or not self.credibility.credible:
+        flies = self.credibility.credible and (self.bounces or not self.flight.contradicts_depth)
+        if hop_m < MIN_HOP_M or elsewhere or carried or not flies:
             return 0.0
         coming = state[VX] < 0 and state[X] > intercept.plane_x and self.bounces < MAX_BOUNCES
         missing = self._missing_s(self.t_ns) > MISSING_S
