@@ -146,10 +146,12 @@ def snowing(frame):
 @pytest.mark.parametrize("weather", [snowing, lambda frame: replace(frame, image=frame.image // 6 + 90)])
 def test_the_knock_watch_works_after_snow_and_in_fog(weather):
     def knock(frame):
-        return replace(frame, image=np.roll(frame.image, 3, axis=1)) if frame.index >= 80 else frame
+        return replace(frame, image=np.roll(frame.image, 3, axis=1)) if frame.index >= 60 else frame
 
     states = states_of(toss(), lambda frame: knock(weather(frame)), court=NO_LINES)
-    assert [state.frame for state in states if state.status == "camera_moved"] == list(range(81, len(states)))
+    assert [state.frame for state in states if state.status == "camera_moved"] == list(
+        range(90, len(states))
+    )  # no jolt lasts so long
 
 
 def test_a_detection_that_the_filter_rejects_is_not_published():

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import pytest
 
-from ballsight.camera.pool import FramePool
 from ballsight.common.errors import InputError
+from ballsight.common.pool import FramePool
 from ballsight.detect import cuda_driver, device_history, runtime
 from ballsight.detect.model_file import INPUTS, half_precision_path, shipped_model
 from helpers import make_pipeline, toss

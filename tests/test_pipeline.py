@@ -105,7 +105,9 @@ def during(first, last, change):
 
 
 def test_a_knocked_camera_publishes_camera_moved_until_it_is_put_back():
-    states = states_of(toss(), during(40, 69, lambda image: np.roll(image, 2, axis=1)))
+    states = states_of(
+        toss(), during(40, 69, lambda image: np.roll(image, 14, axis=1)), court=CourtSettings(lines=False)
+    )
     assert {(state.status, state.ball, state.valid_for_ns) for state in states[41:70]} == {("camera_moved", None, 0)}
     assert "camera_moved" not in {state.status for state in states[:40] + states[70:]}
 
@@ -158,14 +160,15 @@ def test_repeated_frames_keep_the_ball():
 
 
 def test_a_slow_sag_is_a_move_too():
-    image, watch = toss().render(0), KnockWatch()
+    source, watch = toss(), KnockWatch()
+    image = source.render(0)
     for second in range(60):
         sagged = cv2.warpAffine(
             image, np.array([[1, 0, 0], [0, 1, 0.05 * second]]), None, borderMode=cv2.BORDER_REFLECT
         )
-        if watch.check(sagged, second * 10**9):
+        if watch.check(sagged, second * 10**9, source.rig):
             break
-        watch.settle(sagged, second * 10**9)
+        watch.settle(sagged, second * 10**9, source.rig)
     assert 1.2 < 0.05 * second < 2
 
 

@@ -234,3 +234,12 @@ def test_without_lines_the_imu_names_a_wrong_tilt(bench):
     pipeline = assemble(source, Settings(camera=camera, court={"lines": False}), "cpu", None, real_time=True)
     state = until(lambda: pipeline.step(source.read(), source.state), lambda state: state.status != "checking", 30)
     assert (state.status, "IMU" in state.health.advice) == ("bad_pose", True)
+
+
+def test_a_dark_picture_raises_the_exposure_and_the_gain(bench):
+    bench.trouble = lambda count: bench.sim.render(count) // 6
+    source = open_zed()
+    for _ in range(80):
+        source.read()
+    assert bench.settings == {"EXPOSURE": 36, "GAIN": 100}
+    assert source.exposure_us() == pytest.approx(4000)

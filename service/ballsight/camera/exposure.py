@@ -26,6 +26,7 @@ class AutoExposure:
                 self._ladder[:, column] = given
         self._rungs = np.log2(self._ladder[:, 0]) + STOPS_PER_GAIN * self._ladder[:, 1]
         self._stops = self._wanted_stops = float(self._rungs[FIRST_RUNG])
+        self._short_stops = 0.0
         self._t_ns: int | None = None
 
     @property
@@ -42,6 +43,8 @@ class AutoExposure:
             return
         self._t_ns, court = t_ns, image[len(image) // 2 :: SPARSENESS, ::SPARSENESS].max(axis=2)
         short_stops = STOPS_PER_LOG * math.log(COURT_LEVEL / max(1.0, float(np.median(court))))
+        # What this picture and the last agree on, since one alone may have caught a flicker or a passing player.
+        short_stops, self._short_stops = sorted((0.0, self._short_stops, short_stops))[1], short_stops
         if abs(short_stops) > SLACK_STOPS:
             step_stops = np.clip(short_stops, -MAX_STEP_STOPS, MAX_STEP_STOPS)
             self._wanted_stops = float(np.clip(self._stops + step_stops, self._rungs[0], self._rungs[-1]))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ballsight.camera.delay import Delay
-from ballsight.camera.pool import FramePool
 from ballsight.common.errors import InputError
+from ballsight.common.pool import FramePool
 from ballsight.geometry.frame import Frame
 from ballsight.geometry.optics import Calibration
 from ballsight_proto import BasePose

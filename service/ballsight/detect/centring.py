@@ -51,7 +51,7 @@ PATCH_DIAMETERS, PATCH_PX, LARGE_MARGIN_PX = 3.0, 8.0, 24.0
 MAX_MOVE_SIGMAS = 6.0  # a fit that is further from the network's centre is of something else
 # The first guess at the ball's colour is a Gaussian mean over its middle. A ball smaller than this fills no pixel.
 COLOUR_SIGMAS_ACROSS, MIN_COLOUR_SIGMA_PX, FILLING_PX = 5.0, 0.6, 2.6
-MAX_STEPS, MAX_STEP_PX, SETTLED_PX = 6, 0.6, 0.02
+MAX_STEPS, MAX_STEP_PX, MAX_STEP_RADII, SETTLED_PX = 6, 0.6, 0.08, 0.02
 MAX_ROUNDS, OUTGROWN = 4, 1.25  # the samples are taken again while the ball turns out so much longer
 MIN_RADIUS_PX, MIN_BLUR_PX, MIN_OPACITY, MAX_OPACITY, MAX_STRETCH = 0.4, 0.3, 0.05, 1.1, 0.75
 
@@ -128,7 +128,7 @@ def _colour(frame: np.ndarray, behind: np.ndarray, u_px: float, v_px: float, dia
                 seen[channel] += weight * (frame[y, x, channel] / 255) ** 2
                 before[channel] += weight * (behind[y, x, channel] / 255) ** 2
     cover = 1 - math.exp(-((diameter_px / FILLING_PX) ** 2))
-    return np.maximum(0.01, (before + (seen - before) / cover) / total)
+    return np.maximum(0.0, (before + (seen - before) / cover) / total)
 
 
 @fast
@@ -172,7 +172,8 @@ def _fit(
 @fast
 def _move(ball: np.ndarray, step: np.ndarray) -> None:
     """No further than the linear model holds, and not to where it would be singular."""
-    ball += step * MAX_STEP_PX / max(MAX_STEP_PX, abs(step[U_PX]), abs(step[V_PX]), abs(step[RADIUS_PX]))
+    limit_px = max(MAX_STEP_PX, MAX_STEP_RADII * ball[RADIUS_PX])
+    ball += step * limit_px / max(limit_px, abs(step[U_PX]), abs(step[V_PX]), abs(step[RADIUS_PX]))
     ball[RADIUS_PX], ball[OPACITY] = (
         max(ball[RADIUS_PX], MIN_RADIUS_PX),
         min(max(ball[OPACITY], MIN_OPACITY), MAX_OPACITY),

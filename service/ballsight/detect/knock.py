@@ -27,6 +27,7 @@ class KnockWatch:
 
     def __init__(self) -> None:
         self._places_px = np.zeros((0, 2))  # in the whole picture, while the camera is at home
+        self._slopes = np.zeros((0, 2, 6))
         self._frames_away = self._t_still_ns = self.t_renewed_ns = 0
         self._t_try_ns: int | None = None
         self._glimpses: list[np.ndarray] = []

@@ -49,22 +49,21 @@ class Landmarks:
         if t_ns - self._t_renewed_ns < wait_s * 1e9:
             return
         green, disparity_px = green_of(image[:, : rig.width_px]), rig.focal_px * rig.baseline_m / TYPICAL_RANGE_M
-        lefts = [_spot(LEFT, place_px) for place_px in choose_corners(green)]
+        lefts = [_spot(place_px) for place_px in choose_corners(green)]
         partners = {left: right for left in lefts if (right := rig.project(RIGHT, rig.point_at(left, disparity_px)))}
         places_px = np.reshape([left[1:3] for left in partners], (-1, 2))
         rights_px = np.reshape([right[:2] for right in partners.values()], (-1, 2))
         found = find_patches(image, cut_patches(green, places_px), rights_px + (rig.width_px, 0), np.zeros(2))
         kept, points_m = np.isfinite(found.shifts_px[:, 0]), []
         for left_px, right_px in zip(places_px[kept], (rights_px + found.shifts_px)[kept], strict=True):
-            left, right = _spot(LEFT, left_px), _spot(RIGHT, right_px)
-            seen_px = rig.rectify(left)[0] - rig.rectify(right)[0]
-            points_m.append(rig.point_at(left, max(seen_px, rig.focal_px * rig.baseline_m / FURTHEST_M)))
+            seen_px = rig.rectify_pixel(LEFT, *left_px)[0] - rig.rectify_pixel(RIGHT, *right_px)[0]
+            points_m.append(rig.point_at(_spot(left_px), max(seen_px, rig.focal_px * rig.baseline_m / FURTHEST_M)))
         self._points_m, self._patches = np.reshape(points_m, (-1, 3)), cut_patches(green, places_px[kept])
         self._shake, self._drift, self._t_renewed_ns = self._shake - self._drift, np.zeros(6), t_ns
 
 
-def _spot(eye: int, place_px: np.ndarray) -> Detection:
-    return Detection(eye, float(place_px[0]), float(place_px[1]), 0.0, 0.0, "", 0.0)
+def _spot(place_px: np.ndarray) -> Detection:
+    return Detection(LEFT, float(place_px[0]), float(place_px[1]), 0.0, 0.0, "", 0.0)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from ballsight.camera.pool import FramePool
+from ballsight.common.pool import FramePool
 
 BANDS = 32  # rows at which the gain is measured; flicker's bands are at least eight of these apart
 RUNS, RUN_PX = 32, 12  # along each such row, so many runs of pixels are summed and compared

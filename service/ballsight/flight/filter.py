@@ -84,7 +84,7 @@ class FlightFilter:
 
     @property
     def contradicts_depth(self) -> bool:
-        """Whether it flies as a ball does only at another distance than the eyes show. Mere noise shows in the rows too."""
+        """Whether it flies like a ball only at another distance than the eyes show. Noise shows in the rows too."""
         return bool(self._squares[DISPARITY] > MAX_DEPTH_MISFIT * max(1.0, self._squares[ROW_ERROR]))
 
     def predict(self, t_s: float) -> None:

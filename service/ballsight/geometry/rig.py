@@ -142,7 +142,7 @@ class Rig:
         position_m = motion.position_m + motion.rotation @ self.centres_m[LEFT]
         return self.moved_to(position_m, motion.rotation @ self.eye_from_court[LEFT].T.copy(), motion)
 
-    def shaken(self, shake: Sequence[float] | None) -> "Rig":
+    def shaken(self, shake: Sequence[float] | np.ndarray | None) -> "Rig":
         if shake is None:
             return self
         court_from_left = self.eye_from_court[LEFT].T @ cv2.Rodrigues(np.array(shake[:3]))[0]

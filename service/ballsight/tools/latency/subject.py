@@ -16,9 +16,9 @@ import numpy as np
 
 from ballsight.app.opening import brings_poses, open_source
 from ballsight.app.options import Options
-from ballsight.camera.pool import FramePool
 from ballsight.camera.source import Source
 from ballsight.common.errors import InputError
+from ballsight.common.pool import FramePool
 from ballsight.common.process import set_up_process
 from ballsight.config.settings import Settings
 from ballsight.geometry.frame import Frame

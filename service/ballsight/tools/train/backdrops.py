@@ -59,7 +59,7 @@ def backdrop(rng: np.random.Generator, corpus: Corpus) -> tuple[np.ndarray, np.n
 
 def _false_alarm(rng: np.random.Generator, corpus: Corpus) -> np.ndarray:
     """The very pixels that fooled an earlier network."""
-    alarms = corpus.false_alarms[rng.integers(len(corpus.false_alarms))]
+    alarms = corpus.false_alarms[int(rng.integers(len(corpus.false_alarms)))]
     images, centre = alarms[rng.integers(len(alarms))]
     corner = 2 * np.round((centre + rng.uniform(-24, 24, 2)) / 2)
     return np.stack([cv2.getRectSubPix(image, (PATCH_PX, PATCH_PX), tuple(corner - 0.5)) for image in images])

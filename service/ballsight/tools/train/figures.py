@@ -81,11 +81,13 @@ def draw_bird(rng: np.random.Generator, patches: np.ndarray, shifts_px: np.ndarr
 
 
 def draw_rain(rng: np.random.Generator, patches: np.ndarray, shifts_px: np.ndarray) -> None:
-    """Thin, colourless streaks, too fast to be in two frames."""
+    """Thin, colourless streaks, all falling one way."""
     fall, colour = np.array([rng.normal(0, 0.2), 1]), np.full(3, rng.uniform(150, 250))
-    for patch in patches[1:]:
-        for start in rng.uniform(0, PATCH_PX, (rng.integers(1, 6), 2)):
-            _line(patch, start, start + fall * log_uniform(rng, 5, 40), 1, colour)
+    for place in rng.uniform(0, PATCH_PX, (rng.integers(1, 6), 2)):
+        step_px = fall * log_uniform(rng, 6, 90)
+        streak_px = step_px * log_uniform(rng, 0.12, 0.7)
+        for patch, shift, age in zip(patches[1:], shifts_px[1:], (2, 1, 0), strict=True):
+            _line(patch, place + shift - age * step_px, place + shift - age * step_px - streak_px, 1, colour)
 
 
 def _line(image: np.ndarray, start: np.ndarray, end: np.ndarray, width_px: float, colour: np.ndarray) -> None:

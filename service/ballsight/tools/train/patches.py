@@ -11,13 +11,22 @@ from ballsight.sim.paint import paint_ball
 from ballsight.tools.train.backdrops import PATCH_PX, backdrop, heading, log_uniform
 from ballsight.tools.train.corpus import Corpus
 from ballsight.tools.train.figures import draw_bird, draw_player, draw_rain
-from ballsight.tools.train.sprites import Palette, ball_sprite, decoy_sprite, hsv, lamp_sprite, marked_sprite, to_light
+from ballsight.tools.train.sprites import (
+    Palette,
+    ball_sprite,
+    decoy_sprite,
+    hsv,
+    lamp_sprite,
+    marked_sprite,
+    speck_sprite,
+    to_light,
+)
 
 GRID = (4, 8)  # patches are compressed together, as one picture
 BATCH = GRID[0] * GRID[1]
 MAX_BALLS = 3
 NO_BALL = np.array([-1e3, -1e3, 1, 0, 0], np.float32)
-MIN_CONTRAST = 14  # grey levels; a fainter ball is neither asked for nor punished
+MIN_CONTRAST = 12  # grey levels; a fainter ball is neither asked for nor punished
 _NOISE = np.random.default_rng(0).standard_normal((9 * PATCH_PX, 4 * PATCH_PX, 3), np.float32)
 _GRAIN = 2.4 * cv2.GaussianBlur(_NOISE[..., [0, 0, 0]], (0, 0), 0.7)  # as a camera's own denoising leaves it
 
@@ -48,13 +57,16 @@ def draw_batch(corpus: Corpus, seed: tuple[int, ...]) -> tuple[np.ndarray, np.nd
 
 def _draw_patch(rng: np.random.Generator, corpus: Corpus, palette: Palette) -> tuple[np.ndarray, np.ndarray]:
     patches, shifts_px = backdrop(rng, corpus)
-    for draw, chance in ((draw_player, 0.35), (draw_bird, 0.12), (draw_rain, 0.04)):
+    for draw, chance in ((draw_player, 0.35), (draw_bird, 0.12), (draw_rain, 0.07)):
         if rng.random() < chance:
             draw(rng, patches, shifts_px)
     light = to_light(patches)
     for _ in range(rng.poisson(0.6)):
         diameter_px = log_uniform(rng, 2, 12 if rng.random() < 0.3 else 50)
         _fly(rng, light, decoy_sprite(rng, corpus, diameter_px, palette), diameter_px, shifts_px)
+    for _ in range(rng.poisson(0.1 if palette.grey else 0.35)):
+        diameter_px = log_uniform(rng, 2, 9)
+        _fly(rng, light, speck_sprite(rng, diameter_px), diameter_px, shifts_px, 0.3)
     if rng.random() < 0.3:
         diameter_px = log_uniform(rng, 10, 110)
         _fly(rng, light, marked_sprite(rng, corpus, diameter_px), diameter_px, shifts_px, 0.06)
@@ -70,7 +82,7 @@ def _draw_patch(rng: np.random.Generator, corpus: Corpus, palette: Palette) -> t
             start = int(ball[0] + rng.uniform(-0.7, 0.4) * diameter_px)
             hidden = slice(max(0, start), max(0, start + int(rng.uniform(0.1, 0.4) * diameter_px + 0.5)))
             light[3, :, hidden] = bare[:, hidden]
-        ball[4] = _contrast(light[3] * dimming, bare * dimming, palette) > MIN_CONTRAST * max(1, 4 / diameter_px)
+        ball[4] = _contrast(light[3] * dimming, bare * dimming, palette) > MIN_CONTRAST * max(1, 3.3 / diameter_px)
     smear_px = int(abs(shifts_px[2, 0]) * rng.random())
     if smear_px > 1:  # a pan blurs the whole scene, resting balls too
         light = np.stack([cv2.blur(image, (smear_px | 1, 1)) for image in light])

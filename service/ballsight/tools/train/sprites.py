@@ -85,7 +85,7 @@ def decoy_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float, p
     if kind < 0.25 or (palette.grey and diameter_px < 7):
         sprite = _finish(np.zeros((SPRITE_PX, SPRITE_PX, 3), np.float32), diameter_px)
         sprite[..., 3] = rng.uniform(0.2, 0.95)
-        sprite[: int(rng.uniform(0.2, 0.75) * len(sprite)), :, 3] = 0  # flattened by perspective
+        sprite[: int(rng.uniform(0.2 * palette.grey, 0.75) * len(sprite)), :, 3] = 0  # flattened by perspective
         return sprite
     if kind < 0.35 and diameter_px > 9:  # a football
         panels = cv2.resize(rng.random((7, 7), np.float32), (SPRITE_PX, SPRITE_PX)) < rng.uniform(0.35, 0.5)
@@ -105,6 +105,15 @@ def decoy_sprite(rng: np.random.Generator, corpus: Corpus, diameter_px: float, p
         light *= to_light(hsv(rng.uniform(35, 100), rng.uniform(0.4, 0.9), 1.2))
     ragged = cv2.resize(rng.random((5, 5), np.float32), (SPRITE_PX, SPRITE_PX))
     return _finish(light, diameter_px, np.clip((ragged - 0.5) * 12, 0, 1))
+
+
+def speck_sprite(rng: np.random.Generator, diameter_px: float) -> np.ndarray:
+    """Dust, a marker, a far bird or an insect. A ball that has lost its colour looks the same, and is as likely."""
+    pale = rng.random() < 0.55
+    saturation, value = (rng.uniform(0, 0.08), rng.uniform(0.55, 1.2)) if pale else rng.uniform((0, 0.05), (0.6, 0.45))
+    colour = to_light(hsv(rng.uniform(0, 360) if pale else rng.uniform(5, 40), saturation, value))
+    outline = np.hypot(_U, _V * rng.uniform(1, 2)) < 1
+    return _finish(np.tile(colour, (SPRITE_PX, SPRITE_PX, 1)), diameter_px, outline * rng.uniform(0.5, 1))
 
 
 def lamp_sprite(rng: np.random.Generator, diameter_px: float) -> np.ndarray:
