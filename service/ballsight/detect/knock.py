@@ -3,8 +3,16 @@
 import cv2
 import numpy as np
 
-from ballsight.detect.corners import PATCH_PX, Found, choose_corners, cut_patches, find_patches, green_of
-from ballsight.detect.shake import fit_shake, shift_px, turn_slopes
+from ballsight.detect.scene_patches import (
+    PATCH_PX,
+    Found,
+    choose_corners,
+    choose_paint,
+    cut_patches,
+    find_patches,
+    green_of,
+)
+from ballsight.detect.shake import ShakeFit, shift_px, turn_slopes
 from ballsight.geometry.rig import Rig
 
 MIN_CORNERS = 12  # for each eye; fewer could all be hidden by one player
@@ -27,11 +35,11 @@ class KnockWatch:
 
     def __init__(self) -> None:
         self._places_px = np.zeros((0, 2))  # in the whole picture, while the camera is at home
-        self._slopes = np.zeros((0, 2, 6))
+        self._slopes, self._painted = np.zeros((0, 2, 6)), np.zeros(0, bool)
         self._frames_away = self._t_still_ns = self.t_renewed_ns = 0
         self._t_try_ns: int | None = None
         self._glimpses: list[np.ndarray] = []
-        self._shake, self._peak_px = np.zeros(6), 0.0
+        self._fit, self._peak_px = ShakeFit(), 0.0
         self.shake: np.ndarray | None = None  # of the last frame; None if it was too small to matter
         self.moved = self.has_failed = False  # the latter: the scene had too few corners at the last try
 
@@ -46,15 +54,16 @@ class KnockWatch:
         """Whether the camera is now away from where it started."""
         if not self.watching:
             return False
-        found = self._find(image, HOME if self.moved else shift_px(rig, self._shake))
+        found = self._find(image, HOME if self.moved else shift_px(rig, self._fit.shake))
         size_px = 0.0
         if not (found or self.moved) and (guess_px := self._search(image)) is not None:
             found, size_px = self._find(image, guess_px), float(np.hypot(*guess_px))
         if found:
-            self._shake, self._lost = fit_shake(found, self._slopes, self._shake), np.isnan(found.shifts_px[:, 0])
-            size_px = _typical_px(self._slopes @ self._shake)
+            self._fit.update(found, self._painted, self._slopes)
+            self._lost = np.isnan(found.shifts_px[:, 0])
+            size_px = _typical_px(self._slopes @ self._fit.shake)
             self._peak_px = max(size_px, SHAKE_KEPT * self._peak_px)
-            self.shake = self._shake if self._peak_px > STILL_PX else None
+            self.shake = self._fit.shake if self._peak_px > STILL_PX else None
         if found and size_px < MOVED_PX * (0.9 if self.moved else 1):  # so that the status does not flicker
             self._frames_away, self._t_still_ns, self.moved = 0, t_ns, False
         elif not self.moved:
@@ -66,8 +75,9 @@ class KnockWatch:
     def _find(self, image: np.ndarray, guess_px: np.ndarray) -> Found | None:
         """One eye may be covered; a knock moves both. Coming back asks for more corners."""
         found = find_patches(image, self._patches, self._places_px, guess_px)
-        seen = np.bincount(self._eyes, np.isfinite(found.shifts_px[:, 0]), 2) / self._counts
-        return found if seen.max() >= (2 if self.moved else 1) * MIN_SEEN_SHARE else None
+        there = np.isfinite(found.shifts_px[:, 0])
+        share = (np.bincount(self._eyes, there, 2) / self._counts).max()
+        return found if share >= (2 if self.moved else 1) * MIN_SEEN_SHARE else None
 
     def _search(self, image: np.ndarray) -> np.ndarray | None:
         """Tells a jolt or a knock from a moment of glare or darkness, by finding the corners somewhere else."""
@@ -91,7 +101,7 @@ class KnockWatch:
 
     def _renew(self, green: np.ndarray) -> None:
         """Shadows creep and people leave. A new patch gets its place at home, so that a slow sag still shows."""
-        moved_px = self._slopes @ self._shake
+        moved_px = self._slopes @ self._fit.shake
         fresh = cut_patches(green, now_px := np.round(self._places_px + moved_px))
         renew = self._lost & (fresh.contrasts > MIN_TEXTURE * PATCH_PX)
         for old, new in zip((*self._patches, self._places_px), (*fresh, now_px - moved_px), strict=True):
@@ -101,11 +111,12 @@ class KnockWatch:
     def _choose_corners(self, image: np.ndarray, t_ns: int, rig: Rig) -> None:
         (first, second, third), self._glimpses = self._glimpses, []
         green = cv2.max(cv2.min(first, second), cv2.min(cv2.max(first, second), third))
-        places_px = np.vstack(
-            [choose_corners(half) + (eye * rig.width_px, 0) for eye, half in enumerate(np.hsplit(green, 2))]
-        )
+        halves = list(zip(np.hsplit(green, 2), ((0, 0), (rig.width_px, 0)), strict=True))
+        paint_px = np.vstack([choose_paint(half, rig) + corner_px for half, corner_px in halves])
+        places_px = np.vstack([paint_px, *(choose_corners(half) + corner_px for half, corner_px in halves)])
         # The patches are the first frame's: those that are still there in this one are neither noise nor snow.
-        places_px = places_px[find_patches(image, cut_patches(first, places_px), places_px, HOME).sizes_px < MOVED_PX]
+        kept = find_patches(image, cut_patches(first, places_px), places_px, HOME).sizes_px < MOVED_PX
+        places_px, self._painted = places_px[kept], np.flatnonzero(kept) < len(paint_px)
         self._eyes = (places_px[:, 0] >= rig.width_px).astype(int)
         self._counts = np.bincount(self._eyes, minlength=2)
         self.has_failed = bool(self._counts.min() < MIN_CORNERS)

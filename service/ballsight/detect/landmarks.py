@@ -5,8 +5,8 @@ import math
 import numba
 import numpy as np
 
-from ballsight.detect.corners import choose_corners, cut_patches, find_patches, green_of
-from ballsight.detect.shake import fit_shake, shift_px, turn_slopes
+from ballsight.detect.scene_patches import choose_corners, choose_paint, cut_patches, find_patches, green_of
+from ballsight.detect.shake import ShakeFit, shift_px, turn_slopes
 from ballsight.geometry.frame import LEFT, RIGHT, Detection
 from ballsight.geometry.lens import pixel_from_ray
 from ballsight.geometry.rig import NEAREST_M, Rig
@@ -14,15 +14,16 @@ from ballsight.geometry.rig import NEAREST_M, Rig
 MIN_LANDMARKS = 10  # fewer could all be on one player
 RENEW_S, RENEW_SHARE, RETRY_S = 0.5, 0.6, 0.1  # a patch soon looks different from a base that moves and turns
 TYPICAL_RANGE_M, FURTHEST_M = 20.0, 200.0  # the right eye's search starts from the first
-TRUST_ODOMETRY_S = 0.7  # a turn that lasts longer is put down to the landmarks' own drift
+MAX_DISPARITY_SIGMA_PX = 0.3  # a level edge shows no depth
+TRUST_ODOMETRY_S = 0.5  # a turn that lasts longer is put down to the landmarks' own drift
 
 
 class Landmarks:
     """Corners of the left eye, placed on the court by both eyes."""
 
     def __init__(self) -> None:
-        self._points_m = np.zeros((0, 3))
-        self._shake, self._drift = np.zeros(6), np.zeros(6)
+        self._points_m, self._painted = np.zeros((0, 3)), np.zeros(0, bool)
+        self._fit, self._drift = ShakeFit(), np.zeros(6)
         self._t_ns, self._t_renewed_ns, self._seen = 0, -(2**62), 0
 
     def check(self, image: np.ndarray, t_ns: int, rig: Rig) -> np.ndarray | None:
@@ -33,33 +34,51 @@ class Landmarks:
         rays, turn_rad_s = (self._points_m - centre_m) @ axes.T, axes @ rates[3:]
         size_px = rig.width_px, rig.height_px
         expected_px = _project(rig.lenses[LEFT], rays, axes @ velocity_m_s, turn_rad_s, rig.row_time_s, *size_px)
-        found = len(expected_px) and find_patches(image, self._patches, expected_px, shift_px(rig, self._shake))
+        found = len(expected_px) and find_patches(image, self._patches, expected_px, shift_px(rig, self._fit.shake))
         self._seen = int(np.isfinite(found.shifts_px[:, 0]).sum()) if found else 0
         elapsed_s, self._t_ns = (t_ns - self._t_ns) / 1e9, t_ns
         if not found or self._seen < MIN_LANDMARKS:
-            self._shake, self._drift = np.zeros(6), np.zeros(6)
+            self._fit.shake, self._drift = np.zeros(6), np.zeros(6)
             return None
-        self._shake = fit_shake(found, turn_slopes(rig, expected_px), self._shake)
-        self._drift[:3] += (self._shake - self._drift)[:3] * -math.expm1(-elapsed_s / TRUST_ODOMETRY_S)
-        return self._shake - self._drift
+        self._fit.update(found, self._painted, turn_slopes(rig, expected_px))
+        self._drift[:3] += (self._fit.shake - self._drift)[:3] * -math.expm1(-elapsed_s / TRUST_ODOMETRY_S)
+        return self._fit.shake - self._drift
 
     def settle(self, image: np.ndarray, t_ns: int, rig: Rig) -> None:
         """`rig` has the shake that `check` gave, so the new landmarks carry on from the old ones."""
         wait_s = RENEW_S if self._seen > max(MIN_LANDMARKS, RENEW_SHARE * len(self._points_m)) else RETRY_S
         if t_ns - self._t_renewed_ns < wait_s * 1e9:
             return
-        green, disparity_px = green_of(image[:, : rig.width_px]), rig.focal_px * rig.baseline_m / TYPICAL_RANGE_M
-        lefts = [_spot(place_px) for place_px in choose_corners(green)]
-        partners = {left: right for left in lefts if (right := rig.project(RIGHT, rig.point_at(left, disparity_px)))}
-        places_px = np.reshape([left[1:3] for left in partners], (-1, 2))
-        rights_px = np.reshape([right[:2] for right in partners.values()], (-1, 2))
-        found = find_patches(image, cut_patches(green, places_px), rights_px + (rig.width_px, 0), np.zeros(2))
-        kept, points_m = np.isfinite(found.shifts_px[:, 0]), []
-        for left_px, right_px in zip(places_px[kept], (rights_px + found.shifts_px)[kept], strict=True):
-            seen_px = rig.rectify_pixel(LEFT, *left_px)[0] - rig.rectify_pixel(RIGHT, *right_px)[0]
-            points_m.append(rig.point_at(_spot(left_px), max(seen_px, rig.focal_px * rig.baseline_m / FURTHEST_M)))
-        self._points_m, self._patches = np.reshape(points_m, (-1, 3)), cut_patches(green, places_px[kept])
-        self._shake, self._drift, self._t_renewed_ns = self._shake - self._drift, np.zeros(6), t_ns
+        green = green_of(image[:, : rig.width_px])
+        paint_px, (corners_px, corners_m) = choose_paint(green, rig), _triangulated(image, green, rig)
+        self._points_m = np.reshape([*(_on_ground(rig, place_px) for place_px in paint_px), *corners_m], (-1, 3))
+        self._patches = cut_patches(green, np.vstack([paint_px, corners_px]))
+        self._painted = np.arange(len(self._points_m)) < len(paint_px)
+        self._fit.shake, self._drift, self._t_renewed_ns = self._fit.shake - self._drift, np.zeros(6), t_ns
+
+
+def _on_ground(rig: Rig, place_px: np.ndarray) -> np.ndarray:
+    centre_m = rig.pose_at_row(LEFT, place_px[1])[0]
+    ray = rig.point_at(_spot(place_px), 1.0) - centre_m
+    point_m: np.ndarray = centre_m - ray * centre_m[2] / ray[2]
+    return point_m
+
+
+def _triangulated(image: np.ndarray, green: np.ndarray, rig: Rig) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The left eye's corners that the right one sees too: their pixels, and their places on the court."""
+    px_m = rig.focal_px * rig.baseline_m
+    lefts = [_spot(place_px) for place_px in choose_corners(green)]
+    partners = {
+        left: right for left in lefts if (right := rig.project(RIGHT, rig.point_at(left, px_m / TYPICAL_RANGE_M)))
+    }
+    lefts_px = np.reshape([left[1:3] for left in partners], (-1, 2))
+    rights_px = np.reshape([right[:2] for right in partners.values()], (-1, 2))
+    found = find_patches(image, cut_patches(green, lefts_px), rights_px + (rig.width_px, 0), np.zeros(2))
+    kept, points_m = np.isfinite(found.shifts_px[:, 0]) & (found.covariances[:, 0, 0] < MAX_DISPARITY_SIGMA_PX**2), []
+    for left_px, right_px in zip(lefts_px[kept], (rights_px + found.shifts_px)[kept], strict=True):
+        disparity_px = rig.rectify_pixel(LEFT, *left_px)[0] - rig.rectify_pixel(RIGHT, *right_px)[0]
+        points_m.append(rig.point_at(_spot(left_px), max(disparity_px, px_m / FURTHEST_M)))
+    return lefts_px[kept], points_m
 
 
 def _spot(place_px: np.ndarray) -> Detection:

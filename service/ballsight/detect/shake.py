@@ -6,12 +6,15 @@ A shake is six numbers, in the left eye's axes: the turn at the middle row, and 
 import numba
 import numpy as np
 
-from ballsight.detect.corners import Found
+from ballsight.detect.scene_patches import Found
 from ballsight.geometry.lens import pixel_from_ray, ray_from_pixel
 from ballsight.geometry.rig import Rig
 
 PASSES, ROBUST_VARIANCES = 4, 4.0  # a corner that is off by this square counts half: it is on a player, or a leaf
-FIRST_SIGMA_PX = 0.5  # the first pass is forgiving, so that it finds the majority
+MIN_PAINTED = 8  # fewer patches of paint cannot overrule the others
+# Trees sway together, so their misses do not average out, and count several times. A gust is remembered for a while.
+FIRST_SWAY_PX, MIN_SWAY_PX, SWAY_TOGETHER, SWAY_KEPT = 0.5, 0.1, 8.0, 0.98
+FIRST_SIGMA_PX, FIRST_SWAYS = 0.5, 50.0  # the first passes forgive, so that they find the majority, of paint if any
 TURN_SIGMA_RAD = 0.1
 # The rate is as uncertain as a swing of this size at this frequency makes it; so a still camera's is held at zero.
 SWING_RAD_S = 60.0
@@ -39,19 +42,36 @@ def _slopes(lenses: np.ndarray, places_px: np.ndarray, width_px: int, height_px:
     return slopes
 
 
-def fit_shake(found: Found, slopes: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """`last` is the previous frame's."""
-    return _fit(*found, slopes, last)
+class ShakeFit:
+    """It trusts the paint, and the other patches as far as they have lately agreed with it."""
+
+    def __init__(self) -> None:
+        self.shake, self._sway_px = np.zeros(6), FIRST_SWAY_PX
+
+    def update(self, found: Found, painted: np.ndarray, slopes: np.ndarray) -> None:
+        """`painted` marks the patches that are on the court's lines."""
+        self.shake, off_px = _fit(*found, painted, slopes, self.shake, self._sway_px)
+        self._sway_px = max(MIN_SWAY_PX + SWAY_TOGETHER * max(0.0, off_px - MIN_SWAY_PX), SWAY_KEPT * self._sway_px)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _fit(shifts_px: np.ndarray, covariances: np.ndarray, slopes: np.ndarray, last: np.ndarray) -> np.ndarray:
-    shake, swing_rad = np.zeros(6), 0.0
+def _fit(
+    shifts_px: np.ndarray,
+    covariances: np.ndarray,
+    painted: np.ndarray,
+    slopes: np.ndarray,
+    last: np.ndarray,
+    sway_px: float,
+) -> tuple[np.ndarray, float]:
+    """Also the median miss of the patches that are not paint."""
+    shake, swing_rad, seen = np.zeros(6), 0.0, np.isfinite(shifts_px[:, 0])
+    sways_px2, misses_px = ~painted * sway_px**2 * ((painted & seen).sum() >= MIN_PAINTED), np.zeros(len(seen))
     for turn in range(PASSES):
-        normal, pull, slack_px2 = np.zeros((6, 6)), np.zeros(6), FIRST_SIGMA_PX**2 * (turn < PASSES // 2)
+        normal, pull = np.zeros((6, 6)), np.zeros(6)
         for index in range(len(shifts_px)):
-            if np.isnan(shifts_px[index, 0]):
+            if not seen[index]:
                 continue
+            slack_px2 = sways_px2[index] + (FIRST_SIGMA_PX**2 + FIRST_SWAYS * sways_px2[index]) * (turn < PASSES // 2)
             # Whitened by the Cholesky factor of the covariance.
             a = np.sqrt(covariances[index, 0, 0] + slack_px2)
             b = covariances[index, 0, 1] / a
@@ -59,6 +79,7 @@ def _fit(shifts_px: np.ndarray, covariances: np.ndarray, slopes: np.ndarray, las
             miss_u, miss_v = shifts_px[index, 0], shifts_px[index, 1]
             for i in range(6):
                 miss_u, miss_v = miss_u - slope[0, i] * shake[i], miss_v - slope[1, i] * shake[i]
+            misses_px[index] = np.hypot(miss_u, miss_v)
             miss_u, miss_v = miss_u / a, (miss_v - b * miss_u / a) / c
             weight = 1 / (1 + (miss_u**2 + miss_v**2) / ROBUST_VARIANCES) if turn else 1.0
             for i in range(6):
@@ -71,7 +92,7 @@ def _fit(shifts_px: np.ndarray, covariances: np.ndarray, slopes: np.ndarray, las
             normal[i, i], pull[i] = normal[i, i] + prior, pull[i] - prior * shake[i]
         shake += np.linalg.solve(normal, pull)
         swing_rad = np.sqrt(((shake[:3] - last[:3]) ** 2).sum() + (last[3:] ** 2).sum() / SWING_RAD_S**2 / 4)
-    return shake
+    return shake, np.median(misses_px[seen & ~painted]) if (seen & ~painted).any() else 0.0
 
 
 def shift_px(rig: Rig, shake: np.ndarray) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Finds corners of the scene again, each to a few hundredths of a pixel. Pixels are those of the whole picture."""
+"""Chooses patches of the scene, and finds them again to a few hundredths of a pixel.
+
+The court's lines never move, but show a shift only across themselves. Corners show both ways, but may be on a tree.
+"""
 
 from typing import NamedTuple
 
@@ -6,8 +9,14 @@ import cv2
 import numba
 import numpy as np
 
+from ballsight.geometry.frame import LEFT
+from ballsight.geometry.rig import Rig
+
 PATCH_PX = 8  # small, so that few patches straddle a player's outline
-CORNERS = 48  # for each eye
+CORNERS = 32  # for each eye
+# Paint is sought on the ground this near, short of the net, and in each cell of a grid. It is thin, and this bright.
+PAINT_RANGE_M, PAINT_GRID, PAINT_PX, PAINT_LEVELS = 11.0, (4, 12), 7, 25
+LINE_SHARE, ALONG_LINE = 0.15, 1e6  # a patch is a line if its slopes along it are this much weaker than across
 CORNER_QUALITY, CORNER_SPACING_SHARE = 0.02, 1 / 24  # of the best corner, and of the width, so that they are scattered
 EDGE_PX = 16  # a corner keeps this far inside its eye, so that it stays in sight while it moves
 MIN_LIKENESS = 0.75  # correlation with the patch as it was
@@ -39,6 +48,22 @@ def green_of(image: np.ndarray) -> np.ndarray:
     return cv2.extractChannel(image, 1)
 
 
+def choose_paint(green: np.ndarray, rig: Rig) -> np.ndarray:
+    """Rows of u and v, in one eye."""
+    (x_m, y_m, _), (ahead_x, ahead_y, _) = rig.centres_m[LEFT], rig.eye_from_court[LEFT][2]
+    far = rig.project(LEFT, np.array([x_m + PAINT_RANGE_M * ahead_x, y_m + PAINT_RANGE_M * ahead_y, 0]))
+    top_px, (rows, columns) = max(EDGE_PX, round(far.v_px)) if far else len(green), PAINT_GRID
+    height_px, width_px = (len(green) - EDGE_PX - top_px) // rows, (green.shape[1] - 2 * EDGE_PX) // columns
+    if height_px < PATCH_PX:
+        return np.zeros((0, 2))
+    ground = green[top_px : top_px + rows * height_px, EDGE_PX : EDGE_PX + columns * width_px]
+    ridges = cv2.blur(cv2.morphologyEx(ground, cv2.MORPH_TOPHAT, np.ones((PAINT_PX, PAINT_PX), np.uint8)), (3, 3))
+    cells = ridges.reshape(rows, height_px, columns, width_px).swapaxes(1, 2).reshape(rows, columns, -1)
+    row, column = np.nonzero(cells.max(axis=2) > PAINT_LEVELS)
+    v_px, u_px = np.divmod(cells[row, column].argmax(axis=1), width_px)
+    return np.column_stack([EDGE_PX + column * width_px + u_px, top_px + row * height_px + v_px]).astype(float)
+
+
 def choose_corners(green: np.ndarray) -> np.ndarray:
     """Rows of u and v, in one eye."""
     half, edge = cv2.resize(green, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), EDGE_PX // 2
@@ -54,10 +79,15 @@ def cut_patches(green: np.ndarray, places_px: np.ndarray) -> Patches:
     planes = cut[:, 1:-1, 1:-1], (cut[:, 1:-1, 2:] - cut[:, 1:-1, :-2]) / 2, (cut[:, 2:, 1:-1] - cut[:, :-2, 1:-1]) / 2
     terms = np.stack(planes, axis=1).reshape(len(cut), 3, PATCH_PX**2)
     terms -= terms.mean(axis=2, keepdims=True)
-    inverse = np.linalg.inv(terms @ terms.transpose(0, 2, 1) + np.eye(3))
+    normal = terms @ terms.transpose(0, 2, 1) + np.eye(3)
+    strengths, axes = np.linalg.eigh(normal[:, 1:, 1:])
+    # Along a line there is only noise, so the filters do not move that way, and the covariance says so.
+    along = axes[:, :, :1] * axes[:, None, :, 0] * (strengths[:, 0] < LINE_SHARE * strengths[:, 1])[:, None, None]
+    normal[:, 1:, 1:] += ALONG_LINE * along
+    inverse = np.linalg.inv(normal)
     filters, contrasts = inverse @ terms, np.linalg.norm(terms[:, 0], axis=1) + 1
     filters[:, 0] = terms[:, 0] / contrasts[:, None] ** 2
-    return Patches(filters.astype(np.float32), inverse[:, 1:, 1:].copy(), contrasts)
+    return Patches(filters.astype(np.float32), inverse[:, 1:, 1:] + along, contrasts)
 
 
 def find_patches(image: np.ndarray, patches: Patches, expected_px: np.ndarray, guess_px: np.ndarray) -> Found:
