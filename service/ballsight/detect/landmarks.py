@@ -5,7 +5,7 @@ import math
 import numba
 import numpy as np
 
-from ballsight.detect.scene_patches import choose_corners, choose_paint, cut_patches, find_patches, green_of
+from ballsight.detect.scene_patches import choose_corners, cut_patches, find_patches, green_of
 from ballsight.detect.shake import ShakeFit, shift_px, turn_slopes
 from ballsight.geometry.frame import LEFT, RIGHT, Detection
 from ballsight.geometry.lens import pixel_from_ray
@@ -15,14 +15,14 @@ MIN_LANDMARKS = 10  # fewer could all be on one player
 RENEW_S, RENEW_SHARE, RETRY_S = 0.5, 0.6, 0.1  # a patch soon looks different from a base that moves and turns
 TYPICAL_RANGE_M, FURTHEST_M = 20.0, 200.0  # the right eye's search starts from the first
 MAX_DISPARITY_SIGMA_PX = 0.3  # a level edge shows no depth
-TRUST_ODOMETRY_S = 0.5  # a turn that lasts longer is put down to the landmarks' own drift
+TRUST_ODOMETRY_S = 0.3  # a turn that lasts longer is put down to the landmarks' own drift
 
 
 class Landmarks:
-    """Corners of the left eye, placed on the court by both eyes."""
+    """Corners of the left eye, placed on the court by both eyes. The paint is too near: a step would pass for a turn."""
 
     def __init__(self) -> None:
-        self._points_m, self._painted = np.zeros((0, 3)), np.zeros(0, bool)
+        self._points_m = np.zeros((0, 3))
         self._fit, self._drift = ShakeFit(), np.zeros(6)
         self._t_ns, self._t_renewed_ns, self._seen = 0, -(2**62), 0
 
@@ -40,7 +40,7 @@ class Landmarks:
         if not found or self._seen < MIN_LANDMARKS:
             self._fit.shake, self._drift = np.zeros(6), np.zeros(6)
             return None
-        self._fit.update(found, self._painted, turn_slopes(rig, expected_px))
+        self._fit.update(found, np.zeros(len(rays), bool), turn_slopes(rig, expected_px))
         self._drift[:3] += (self._fit.shake - self._drift)[:3] * -math.expm1(-elapsed_s / TRUST_ODOMETRY_S)
         return self._fit.shake - self._drift
 
@@ -50,18 +50,9 @@ class Landmarks:
         if t_ns - self._t_renewed_ns < wait_s * 1e9:
             return
         green = green_of(image[:, : rig.width_px])
-        paint_px, (corners_px, corners_m) = choose_paint(green, rig), _triangulated(image, green, rig)
-        self._points_m = np.reshape([*(_on_ground(rig, place_px) for place_px in paint_px), *corners_m], (-1, 3))
-        self._patches = cut_patches(green, np.vstack([paint_px, corners_px]))
-        self._painted = np.arange(len(self._points_m)) < len(paint_px)
+        places_px, points_m = _triangulated(image, green, rig)
+        self._points_m, self._patches = np.reshape(points_m, (-1, 3)), cut_patches(green, places_px)
         self._fit.shake, self._drift, self._t_renewed_ns = self._fit.shake - self._drift, np.zeros(6), t_ns
-
-
-def _on_ground(rig: Rig, place_px: np.ndarray) -> np.ndarray:
-    centre_m = rig.pose_at_row(LEFT, place_px[1])[0]
-    ray = rig.point_at(_spot(place_px), 1.0) - centre_m
-    point_m: np.ndarray = centre_m - ray * centre_m[2] / ray[2]
-    return point_m
 
 
 def _triangulated(image: np.ndarray, green: np.ndarray, rig: Rig) -> tuple[np.ndarray, list[np.ndarray]]:
