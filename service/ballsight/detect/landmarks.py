@@ -19,7 +19,7 @@ TRUST_ODOMETRY_S = 0.3  # a turn that lasts longer is put down to the landmarks'
 
 
 class Landmarks:
-    """Corners of the left eye, placed on the court by both eyes. The paint is too near: a step would pass for a turn."""
+    """Corners, placed on the court by both eyes. Paint is so near that a step would pass for a turn."""
 
     def __init__(self) -> None:
         self._points_m = np.zeros((0, 3))

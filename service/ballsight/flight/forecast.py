@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from ballsight.config.settings import CourtSettings, InterceptSettings
+from ballsight.flight.conditions import Conditions
 from ballsight.flight.filter import BUFFET_M2_S3
+from ballsight.flight.hindsight import LEAD_S, Landing
 from ballsight.flight.milestones import APEX, HORIZON_S, INTERCEPT, LANDING, MAX_BOUNCES, NET, WALL, milestones
 from ballsight.flight.model import BOUNCES, FLIGHT_SIZE, POSITION, RADIUS_M, SPIN, T_S, VELOCITY, VX, VY, VZ, X, Y, Z
 from ballsight.geometry import court
@@ -22,14 +24,14 @@ IN_CHANCE, OUT_CHANCE = 0.9, 0.02  # to leave a good ball costs the point, and t
 def forecast(
     state: np.ndarray,
     covariance: np.ndarray,
-    physics: np.ndarray,
+    conditions: Conditions,
     bounced: int,
     t_ns: int,
     layout: CourtSettings,
     intercept: InterceptSettings,
-) -> dict[str, Any]:
-    """The predicted keys of a ball, for one that has bounced `bounced` times since the hit."""
-    height_m, wall_x_m = intercept.height, layout.wall_x
+) -> tuple[dict[str, Any], Landing | None]:
+    """The predicted keys of a ball that has bounced `bounced` times since the hit; and a landing to judge later."""
+    height_m, wall_x_m, physics = intercept.height, layout.wall_x, conditions.physics
     axis, level_m = (X, intercept.plane_x) if height_m is None else (Z, height_m)
     knots, found, jacobians = milestones(
         state, physics, bounced, axis, level_m, math.nan if wall_x_m is None else wall_x_m
@@ -38,7 +40,11 @@ def forecast(
     # Buffeting from now on moves the ball as would this much more variance of its velocity now.
     by_velocity = jacobians[:, :, VELOCITY]
     covariances += BUFFET_M2_S3 / 3 * found[:, T_S, None, None] * (by_velocity @ by_velocity.transpose(0, 2, 1))
-    moments = found.tolist()
+    moments, judged = found.tolist(), None
+    if not bounced and moments[LANDING][T_S] > LEAD_S:
+        judged = Landing(found[LANDING, :2], covariances[LANDING, :2, :2].copy())
+    if not bounced:
+        covariances[LANDING, :2, :2] = conditions.hindsight.scaled(covariances[LANDING, :2, :2])
     radius_m, keys = float(physics[RADIUS_M]), dict[str, Any]()
 
     speed_sigma_m_s = math.sqrt(covariance[VELOCITY, VELOCITY].trace())
@@ -95,7 +101,7 @@ def forecast(
     keys["path"] = [instant(knot) for knot in (*path, *([net if obstacle == "into_net" else wall] if obstacle else []))]
     for before, after in zip(keys["path"], keys["path"][1:], strict=False):
         after["t_ns"] = max(after["t_ns"], before["t_ns"] + 1)  # so that no reader divides by zero at a bounce
-    return keys
+    return keys, judged
 
 
 def _may_yet_reach(knots: np.ndarray, axis: int, level_m: float, speed_sigma_m_s: float, bounced: int) -> bool:

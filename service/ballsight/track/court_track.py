@@ -10,6 +10,7 @@ from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.conditions import Conditions, weigh_calibration
 from ballsight.flight.filter import FlightFilter
 from ballsight.flight.forecast import forecast
+from ballsight.flight.hindsight import Landing
 from ballsight.flight.measurements import SIGMA_PX, make_measurement
 from ballsight.flight.milestones import MAX_BOUNCES
 from ballsight.flight.model import GRAVITY_M_S2, POSITION, ROLLING_M_S, SPIN, VELOCITY, VX, VZ, X, Y, Z
@@ -81,6 +82,7 @@ class CourtTrack(Track):
         self.short_flights = 0  # in a row, before this one
         self.shot: Keys = {}  # the first bounce and its call, which are kept after it
         self._outlook: Keys = {}
+        self._judged: Landing | None = None
         self._t_moved_ns, self._moved_to = t_ns, pair[LEFT]
         self._t_above_ns = t_ns
 
@@ -164,6 +166,9 @@ class CourtTrack(Track):
         landed = self.bounces_recorded or self.flight.has_cleared_a_bounce or z_m < BOUNCING_M
         if self.credibility.proven and travelled and landed and abs(y_m) < OUR_HALF_WIDTH_M:
             self.flight.update_conditions()
+            if self._judged and (bounce := self.shot.get("first_bounce")) and self.bounces_recorded:
+                self.context.conditions.hindsight.learn(self._judged, np.array(bounce["position"][:2]))
+                self._judged = None
 
     def note_first_bounce(self, t_ns: int, contact: np.ndarray) -> None:
         """As it was measured. So soon after it, the ball's own place is as uncertain as the bounce's."""
@@ -213,9 +218,9 @@ class CourtTrack(Track):
         if self.context.conditions.may_be_calibrated:
             mean, covariance = weigh_calibration(mean, covariance)
         covariance = covariance * self.flight.excess_variance
-        keys = forecast(
-            mean, covariance, self.flight.physics, self.bounces, self.t_ns, self.context.settings.court, intercept
-        )
+        settings, conditions, _ = self.context
+        keys, judged = forecast(mean, covariance, conditions, self.bounces, self.t_ns, settings.court, intercept)
+        self._judged = judged or self._judged
         for moment in filter(None, map(keys.get, ("landing", "intercept"))):
             moment["t_sigma_ns"] = round(math.hypot(moment["t_sigma_ns"], self._delay_sigma_s * 1e9))
         if not self.bounces:
