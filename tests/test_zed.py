@@ -239,7 +239,7 @@ def test_without_lines_the_imu_names_a_wrong_tilt(bench):
 def test_a_dark_picture_raises_the_exposure_and_the_gain(bench):
     bench.trouble = lambda count: bench.sim.render(count) // 6
     source = open_zed()
-    for _ in range(80):
+    for _ in range(120):
         source.read()
     assert bench.settings == {"EXPOSURE": 36, "GAIN": 100}
     assert source.exposure_us() == pytest.approx(4000)

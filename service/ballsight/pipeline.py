@@ -169,7 +169,7 @@ class Pipeline(Generic[AnyPerception]):
             if (offset_sigma_px := auditor.take_survey(outlook.survey, stated)) is not None:
                 self._parts.tracker.trust_offset(offset_sigma_px)
             rig = auditor.corrected(stated)
-        return rig and rig.shaken(outlook.shake)
+        return rig and rig.shaken(outlook.shake, outlook.shake_sigma_px)
 
     def _refuse_unusable(self, observation: Observation, t_ns: int) -> None:
         if observation.outlook.camera_moved:

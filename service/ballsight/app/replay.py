@@ -50,8 +50,7 @@ class RecordedPerception:
 
     def look_out(self, rig: Rig | None) -> Outlook:
         self._fail_as("look_out")
-        stored = self._stored
-        self.observation.outlook = Outlook(stored.camera_moved, stored.checking, stored.survey, shake=stored.shake)
+        self.observation.outlook = Outlook(**{name: value for name, value in self._stored if name in Outlook._fields})
         return self.observation.outlook
 
     def take(self, rig: Rig | None) -> np.ndarray | None:

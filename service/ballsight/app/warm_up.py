@@ -4,11 +4,11 @@ import numpy as np
 
 from ballsight.config.settings import Settings
 from ballsight.detect.alignment import Alignment
+from ballsight.detect.base_shake import Landmarks
 from ballsight.detect.centring import Centring, riding_backgrounds
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
 from ballsight.detect.knock import GLIMPSES, KnockWatch
-from ballsight.detect.landmarks import Landmarks
 from ballsight.detect.motion import largest_change, nearby_motion
 from ballsight.flight.measurements import make_measurement
 from ballsight.flight.parabola import fit_parabola

@@ -59,7 +59,7 @@ PatchSpot = tuple[float, float, float]  # u, v and diameter, within a patch
 Backgrounds = Callable[[History, tuple[slice, slice], np.ndarray, PatchSpot], list[np.ndarray]]
 
 
-class Fit(NamedTuple):
+class BallFit(NamedTuple):
     ball: np.ndarray
     variances: np.ndarray
     sigma_px: float  # of the centre, less what the two eyes have in common
@@ -83,7 +83,7 @@ class Centring:
 
     def __init__(self, backgrounds: Backgrounds) -> None:
         self._backgrounds, self.shared, self._variances = backgrounds, FIRST.copy(), FIRST_SIGMAS**2
-        self._fits: dict[Detection, Fit] = {}
+        self._fits: dict[Detection, BallFit] = {}
 
     def centre(self, history: History, one: Detection) -> Detection:
         """A sharper `one`, against the best of the backgrounds; or if none is good, the network's own centre."""
@@ -100,8 +100,8 @@ class Centring:
         self._fits[sharper := one._replace(u_px=u_px, v_px=v_px, sigma_px=fit.sigma_px)] = fit
         return sharper
 
-    def fit(self, patch: np.ndarray, background: np.ndarray, spot: PatchSpot) -> Fit:
-        return Fit(*_fit(patch, background, *spot, self.shared, self._variances + SCATTER**2))
+    def fit(self, patch: np.ndarray, background: np.ndarray, spot: PatchSpot) -> BallFit:
+        return BallFit(*_fit(patch, background, *spot, self.shared, self._variances + SCATTER**2))
 
     def settle(self, balls: Sequence[Detection]) -> None:
         """Only the tracked `balls` are learnt from."""
@@ -109,7 +109,7 @@ class Centring:
             self.learn(fit)
         self._fits.clear()
 
-    def learn(self, fit: Fit) -> None:
+    def learn(self, fit: BallFit) -> None:
         prior = self._variances + SCATTER**2
         gain, told = self._variances / prior, np.maximum(prior - fit.variances[SHARED], 0)
         self.shared += gain * np.clip(fit.ball[SHARED] - self.shared, -np.sqrt(told) * 2, np.sqrt(told) * 2)

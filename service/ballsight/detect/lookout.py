@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ballsight.detect.base_shake import Landmarks
 from ballsight.detect.knock import KnockWatch
-from ballsight.detect.landmarks import Landmarks
 from ballsight.geometry.frame import Frame
 from ballsight.geometry.rig import Rig
 from ballsight.survey.findings import Survey, survey
@@ -34,6 +34,7 @@ class Outlook(NamedTuple):
     survey: Survey | None = None  # one that has just come in
     warnings: tuple[str, ...] = ()
     shake: tuple[float, ...] | None = None  # what the pose lacks, as `Rig.shaken` takes it
+    shake_sigma_px: float = 0.0
 
 
 class Lookout:
@@ -116,8 +117,8 @@ class RidingLookout(StereoLookout):
 
     def check(self, frame: Frame, rig: Rig | None) -> Outlook:
         assert rig
-        shake = self._landmarks.check(frame.image, frame.t_capture_ns, rig)
-        return super().check(frame, rig)._replace(shake=_plain(shake))
+        shake, sigma_px = self._landmarks.check(frame.image, frame.t_capture_ns, rig)
+        return super().check(frame, rig)._replace(shake=_plain(shake), shake_sigma_px=sigma_px)
 
     def settle(self, frame: Frame, rig: Rig | None) -> None:
         assert rig

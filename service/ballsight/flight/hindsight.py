@@ -35,7 +35,8 @@ class Hindsight:
         self._scales = tuple(np.clip(self._mean_squares, MIN_SCALES, MAX_SCALE).tolist())
 
     def scaled(self, covariance: np.ndarray) -> np.ndarray:
-        (xx, xy), (_, yy), (across, along) = *covariance.tolist(), self._scales
+        (xx, xy), (_, yy) = covariance.tolist()
+        across, along = self._scales
         longest, angle = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy), math.atan2(2 * xy, xx - yy) / 2
         axis = np.array([math.cos(angle), math.sin(angle)])
         scaled: np.ndarray = across * covariance + (along - across) * longest * axis[:, None] * axis

@@ -28,7 +28,6 @@ SEEN_S, U_PX, V_PX, SIGMA_PX, SHARED_SIGMA_PX, FOCAL_PX, CENTRE, EYE_FROM_COURT 
 POSE_SLOPES, ROW_SIZE = 18, 18 + 2 * POSE_ERRORS
 # The share of a pose's error that is new in each frame; and the same once the picture has taken out the quick turns.
 WANDER, SHARPENED_WANDER = 0.5, 0.05
-DISPUTED = 0.4  # of a turn that the picture shows and the poses do not: it may be the scenery that moved
 # Residuals: where the ball is in the picture, then how the eyes differ.
 ACROSS, DOWN, DISPARITY, ROW_ERROR = range(4)
 # Shading, shake and wobble move both eyes' centres alike, so they cost no depth.
@@ -61,8 +60,7 @@ def make_measurement(
             quick, wander = (by_pose, WANDER) if rig.shake is None else (by_pose * (1, 1, 1, 0, 0, 0), SHARPENED_WANDER)
             slopes = np.column_stack([by_error, quick @ motion.rates * clock_sigma_s])
             jitter_px2 = ((quick * motion.jitter) ** 2).sum() + wander**2 * (by_error**2).sum()
-            if rig.shake is not None:
-                jitter_px2 += 2 * (DISPUTED * focal_px * math.hypot(*rig.shake[:2])) ** 2
+            jitter_px2 += 2 * rig.shake_sigma_px**2
             row[POSE_SLOPES:], row[SHARED_SIGMA_PX] = slopes.ravel(), math.sqrt(shared_px**2 + jitter_px2 / 2)
     return measurement
 

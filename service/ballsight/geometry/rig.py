@@ -93,6 +93,7 @@ class Rig:
     court_from_rectified: np.ndarray
     motion: BaseMotion | None = None  # of the base that carries it
     shake: np.ndarray | None = None  # in the left eye's axes: a turn that the pose includes, and its rate
+    shake_sigma_px: float = 0.0
 
     @classmethod
     def at(
@@ -142,12 +143,12 @@ class Rig:
         position_m = motion.position_m + motion.rotation @ self.centres_m[LEFT]
         return self.moved_to(position_m, motion.rotation @ self.eye_from_court[LEFT].T.copy(), motion)
 
-    def shaken(self, shake: Sequence[float] | np.ndarray | None) -> "Rig":
+    def shaken(self, shake: Sequence[float] | np.ndarray | None, sigma_px: float = 0.0) -> "Rig":
         if shake is None:
             return self
         court_from_left = self.eye_from_court[LEFT].T @ cv2.Rodrigues(np.array(shake[:3]))[0]
         pose = _placed(self.calibration, self.rectified_from_eye[LEFT], self.centres_m[LEFT], court_from_left)
-        return replace(self, shake=np.array(shake), **pose)
+        return replace(self, shake=np.array(shake), shake_sigma_px=sigma_px, **pose)
 
     def pose_at_row(self, eye: int, v_px: float) -> tuple[np.ndarray, np.ndarray]:
         """The eye's centre, and eye from court, when that row is exposed."""

@@ -106,5 +106,7 @@ class StoredObservation(_Stored):
     # Recordings of release 0.2 have none of these.
     checking: bool = False
     survey: Survey | None = None
-    shake: tuple[float, float, float, float, float, float] | None = None  # nor have those of release 0.3 this
     timing: StoredTiming | None = None  # where it is no longer the opening's
+    # Those of release 0.3 lack these.
+    shake: tuple[float, float, float, float, float, float] | None = None
+    shake_sigma_px: float = Field(0.0, ge=0)

@@ -137,6 +137,7 @@ def _plain(observation: Observation) -> dict[str, Any]:
         "camera_moved": outlook.camera_moved,
         "checking": outlook.checking,
         "shake": outlook.shake,
+        "shake_sigma_px": outlook.shake_sigma_px,
         "survey": outlook.survey and outlook.survey.model_dump(),
         "detections": [_stored(one) for one in observation.detections],
         "recovered": [{"sought_px": hint[1:3], "found": _stored(one)} for hint, one in observation.recovered],

@@ -23,7 +23,7 @@ from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Keys, Track
 
 CONFIRM_CONFIDENCE = 0.45  # the mean; noise that happens to pair up is fainter
 COAST_S = 0.35  # a player hides a ball for less
-FIRST_COAST_S = 0.1  # until it has been seen to fall, a track coasts no longer than this, or than it was seen for
+FIRST_COAST_S = 0.1  # until it has been seen to fall, a track coasts for this long, or twice as long as it was seen
 MISSING_S = COAST_S / 3  # after this, a ball that is still seen is the better target
 OUT_OF_SIGHT_S = 2.5  # the longest that a lob stays above the picture
 ABOVE_CAMERA_M = 0.5  # a ball that leaves the picture this much higher than the camera is taken for a lob
@@ -195,7 +195,7 @@ class CourtTrack(Track):
     def is_over(self, t_ns: int) -> bool:
         at_rest = self.t_measured_ns - self._t_moved_ns > STILL_S * 1e9
         seen_s = (self.t_measured_ns - self.t_born_ns) / 1e9
-        coast_s = COAST_S if self.credibility.proven else min(max(seen_s, FIRST_COAST_S), COAST_S)
+        coast_s = COAST_S if self.credibility.proven else min(max(2 * seen_s, FIRST_COAST_S), COAST_S)
         return at_rest or t_ns - self.t_measured_ns > OUT_OF_SIGHT_S * 1e9 or self._missing_s(t_ns) > coast_s
 
     def priority(self, intercept: InterceptSettings) -> float:

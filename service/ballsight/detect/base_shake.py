@@ -16,6 +16,9 @@ RENEW_S, RENEW_SHARE, RETRY_S = 0.5, 0.6, 0.1  # a patch soon looks different fr
 TYPICAL_RANGE_M, FURTHEST_M = 20.0, 200.0  # the right eye's search starts from the first
 MAX_DISPARITY_SIGMA_PX = 0.3  # a level edge shows no depth
 TRUST_ODOMETRY_S = 0.3  # a turn that lasts longer is put down to the landmarks' own drift
+DISPUTED = 0.4  # of a turn that the picture shows and the poses do not: it may be the scenery that moved
+# How late the poses may be stamped; and the turns that this does not explain, as if each frame's were new.
+LAG_SIGMA_S, TURN_NOISE_RAD = 0.01, 4e-3
 
 
 class Landmarks:
@@ -23,26 +26,37 @@ class Landmarks:
 
     def __init__(self) -> None:
         self._points_m = np.zeros((0, 3))
-        self._fit, self._drift = ShakeFit(), np.zeros(6)
+        self._fit, self._drift_rad, self._slow_rad_s = ShakeFit(), np.zeros(3), np.zeros(3)
+        self._lag_s, self._lag_information = 0.0, LAG_SIGMA_S**-2
         self._t_ns, self._t_renewed_ns, self._seen = 0, -(2**62), 0
 
-    def check(self, image: np.ndarray, t_ns: int, rig: Rig) -> np.ndarray | None:
-        """The shake that the poses lack, or None if the picture does not show it."""
+    def check(self, image: np.ndarray, t_ns: int, rig: Rig) -> tuple[np.ndarray | None, float]:
+        """The shake that the poses lack, or None if the picture does not show it; and its error in pixels."""
         assert rig.motion
         axes, centre_m, rates = rig.eye_from_court[LEFT], rig.centres_m[LEFT], rig.motion.rates
-        velocity_m_s = rates[:3] + np.cross(rates[3:], centre_m - rig.motion.position_m)
-        rays, turn_rad_s = (self._points_m - centre_m) @ axes.T, axes @ rates[3:]
-        size_px = rig.width_px, rig.height_px
-        expected_px = _project(rig.lenses[LEFT], rays, axes @ velocity_m_s, turn_rad_s, rig.row_time_s, *size_px)
-        found = len(expected_px) and find_patches(image, self._patches, expected_px, shift_px(rig, self._fit.shake))
+        turn_rad_s, (x, y, z), (a, b, c) = axes @ rates[3:], (centre_m - rig.motion.position_m).tolist(), rates[3:]
+        velocity_m_s = axes @ (rates[:3] + (b * z - c * y, c * x - a * z, a * y - b * x))
+        rays, lens, size_px = (self._points_m - centre_m) @ axes.T, rig.lenses[LEFT], (rig.width_px, rig.height_px)
+        expected_px = _project(lens, rays, velocity_m_s, turn_rad_s, self._lag_s, rig.row_time_s, *size_px)
+        found = len(rays) and find_patches(image, self._patches, expected_px, shift_px(rig, self._fit.shake))
         self._seen = int(np.isfinite(found.shifts_px[:, 0]).sum()) if found else 0
-        elapsed_s, self._t_ns = (t_ns - self._t_ns) / 1e9, t_ns
+        gain, self._t_ns = -math.expm1((self._t_ns - t_ns) / 1e9 / TRUST_ODOMETRY_S), t_ns
         if not found or self._seen < MIN_LANDMARKS:
-            self._fit.shake, self._drift = np.zeros(6), np.zeros(6)
-            return None
+            self._fit.shake, self._drift_rad, self._slow_rad_s = np.zeros(6), np.zeros(3), turn_rad_s
+            return None, 0.0
         self._fit.update(found, np.zeros(len(rays), bool), turn_slopes(rig, expected_px))
-        self._drift[:3] += (self._fit.shake - self._drift)[:3] * -math.expm1(-elapsed_s / TRUST_ODOMETRY_S)
-        return self._fit.shake - self._drift
+        self._drift_rad += gain * (self._fit.shake[:3] - self._drift_rad)
+        self._slow_rad_s += gain * (turn_rad_s - self._slow_rad_s)
+        quick_rad = self._fit.shake[:3] - self._drift_rad
+        shake = np.concatenate([quick_rad + self._lag_s * turn_rad_s, self._fit.shake[3:]])
+        self._learn_lag(quick_rad, turn_rad_s - self._slow_rad_s)
+        lagging_rad = math.hypot(*self._slow_rad_s) / math.sqrt(self._lag_information)
+        return shake, rig.focal_px * math.hypot(DISPUTED * math.hypot(*quick_rad[:2]), lagging_rad)
+
+    def _learn_lag(self, quick_rad: np.ndarray, quick_rad_s: np.ndarray) -> None:
+        """Poses that are stamped late fall behind in each turn, for as long as it lasts. That is no drift."""
+        self._lag_information += quick_rad_s @ quick_rad_s / TURN_NOISE_RAD**2
+        self._lag_s += quick_rad @ quick_rad_s / TURN_NOISE_RAD**2 / self._lag_information
 
     def settle(self, image: np.ndarray, t_ns: int, rig: Rig) -> None:
         """`rig` has the shake that `check` gave, so the new landmarks carry on from the old ones."""
@@ -52,7 +66,8 @@ class Landmarks:
         green = green_of(image[:, : rig.width_px])
         places_px, points_m = _triangulated(image, green, rig)
         self._points_m, self._patches = np.reshape(points_m, (-1, 3)), cut_patches(green, places_px)
-        self._fit.shake, self._drift, self._t_renewed_ns = self._fit.shake - self._drift, np.zeros(6), t_ns
+        self._fit.shake[:3] -= self._drift_rad
+        self._drift_rad, self._t_renewed_ns = np.zeros(3), t_ns
 
 
 def _triangulated(image: np.ndarray, green: np.ndarray, rig: Rig) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -82,6 +97,7 @@ def _project(
     rays: np.ndarray,
     velocity_m_s: np.ndarray,
     turn_rad_s: np.ndarray,
+    lag_s: float,
     row_time_s: float,
     width_px: int,
     height_px: int,
@@ -90,7 +106,7 @@ def _project(
     places_px, (a, b, c) = np.full((len(rays), 2), np.nan), turn_rad_s
     for index, (x, y, z) in enumerate(rays):
         if z > NEAREST_M:
-            delay_s = (pixel_from_ray(lens, x / z, y / z)[1] - (height_px - 1) / 2) * row_time_s
+            delay_s = lag_s + (pixel_from_ray(lens, x / z, y / z)[1] - (height_px - 1) / 2) * row_time_s
             depth_m = z - delay_s * (velocity_m_s[2] + a * y - b * x)
             across_m = x - delay_s * (velocity_m_s[0] + b * z - c * y)
             down_m = y - delay_s * (velocity_m_s[1] + c * x - a * z)
