@@ -245,3 +245,10 @@ def test_track_ends_with_its_finding(tmp_path, capfd, caplog, eyes, settings, sa
     assert main(["track", str(video), "--config", str(config), "--device", "cpu"]) == 0
     assert len(list(map(json.loads, capfd.readouterr().out.splitlines()))) == 6
     assert said in caplog.text
+
+
+@pytest.mark.parametrize("yaw_deg", [0.4, 1.0, 3.0])
+def test_a_knock_along_the_level_lines_is_noticed(source, yaw_deg):
+    states = play(source, knocked(0.9, 0.0, yaw_deg), court=NO_LINES)
+    assert {state.status for state in states[90:]} == {"camera_moved"}
+    assert summarise([(truths_of(source.rally, 2.0), states)])["confidently_wrong"] == 0

@@ -19,6 +19,7 @@ MIN_CORNERS = 12  # for each eye; fewer could all be hidden by one player
 MIN_TEXTURE = 6.0  # of a renewed patch, as a standard deviation in grey levels; noise alone gives less
 GLIMPSES, GLIMPSE_S = 3, 0.04  # corners are chosen in the median of frames this far apart, which has no rain or snow
 MIN_SEEN_SHARE = 0.25  # players and shadows never cover the rest of an eye's corners
+MIN_PAINT_SHARE = 0.75  # without corners, more is needed: a turn leaves the level lines where they were
 # Corners show a turn, and not whether the camera has slid too. So a shift that lasts, or a large one, is a knock.
 MOVED_PX, JOLT_S, MAX_JOLT_PX = 1.5, 0.5, 10.0
 STILL_PX, SHAKE_KEPT = 0.12, 0.95  # leaves in a breeze seem to shake the camera by less; its peak fades each frame
@@ -76,8 +77,9 @@ class KnockWatch:
         """One eye may be covered; a knock moves both. Coming back asks for more corners."""
         found = find_patches(image, self._patches, self._places_px, guess_px)
         there = np.isfinite(found.shifts_px[:, 0])
-        share = (np.bincount(self._eyes, there, 2) / self._counts).max()
-        return found if share >= (2 if self.moved else 1) * MIN_SEEN_SHARE else None
+        shares = np.bincount(self._kinds, there, 4) / np.maximum(self._counts, MIN_CORNERS)
+        enough = shares[:2].max() >= (2 if self.moved else 1) * MIN_SEEN_SHARE or shares[2:].max() >= MIN_PAINT_SHARE
+        return found if enough else None
 
     def _search(self, image: np.ndarray) -> np.ndarray | None:
         """Tells a jolt or a knock from a moment of glare or darkness, by finding the corners somewhere else."""
@@ -117,9 +119,9 @@ class KnockWatch:
         # The patches are the first frame's: those that are still there in this one are neither noise nor snow.
         kept = find_patches(image, cut_patches(first, places_px), places_px, HOME).sizes_px < MOVED_PX
         places_px, self._painted = places_px[kept], np.flatnonzero(kept) < len(paint_px)
-        self._eyes = (places_px[:, 0] >= rig.width_px).astype(int)
-        self._counts = np.bincount(self._eyes, minlength=2)
-        self.has_failed = bool(self._counts.min() < MIN_CORNERS)
+        self._kinds = (places_px[:, 0] >= rig.width_px) + 2 * self._painted  # each eye's corners, then each one's paint
+        self._counts = np.bincount(self._kinds, minlength=4)
+        self.has_failed = bool((self._counts[:2] + self._counts[2:]).min() < MIN_CORNERS)
         if not self.has_failed:
             self._places_px, self._patches, self._green = places_px, cut_patches(first, places_px), green
             self._slopes, self._lost = turn_slopes(rig, places_px), np.zeros(len(places_px), bool)
