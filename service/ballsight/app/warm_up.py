@@ -29,7 +29,7 @@ from ballsight_proto import BasePose
 def warm_up(settings: Settings, *, stereo: bool) -> None:
     image = np.random.default_rng(0).integers(0, 2, (96, 256, 3), np.uint8) * np.uint8(255)
     history = History(image, 2)
-    largest_change(image, image, 1, 1)
+    largest_change(image, image, 1, 1, 0)
     history.learn_background([])
     find_by_outline(history, Hint(LEFT, 40.0, 40.0, 8.0, 8.0, 1.0))
     if not stereo:

@@ -6,6 +6,7 @@ import numpy as np
 from ballsight.common.pool import FramePool
 
 BANDS = 32  # rows at which the gain is measured; flicker's bands are at least eight of these apart
+FIRST_BANDS = 8  # these few show whether the light has changed at all
 RUNS, RUN_PX = 32, 12  # along each such row, so many runs of pixels are summed and compared
 DARK, BURNT_OUT = 6, 248  # grey levels; the first keeps a black run's ratio near 1
 SURE_SIGMAS = 2.5  # a gain counts half when it is this many of its own standard deviations from 1
@@ -19,24 +20,23 @@ class EvenLight:
     def __init__(self, height_px: int, width_px: int) -> None:
         self._pool = FramePool(height_px, width_px, FRAMES)
         blank = self._pool.take()
-        _divide(blank, blank, _row_gains(blank, blank), blank)  # so that no frame waits for the compiler
+        _divide(blank, blank, _row_gains(blank, blank, BANDS), blank)  # so that no frame waits for the compiler
 
     def apply(self, image: np.ndarray, background: np.ndarray) -> np.ndarray:
         """`image` itself, if the light has not changed."""
-        gains = _row_gains(image, background)
-        if np.abs(gains - 1).max() < MIN_CHANGE:
+        if np.abs(_row_gains(image, background, FIRST_BANDS) - 1).max() < MIN_CHANGE:
             return image
-        _divide(image, background, gains, even := self._pool.take())
+        _divide(image, background, _row_gains(image, background, BANDS), even := self._pool.take())
         return even
 
 
 @numba.njit(cache=True, nogil=True)
-def _row_gains(image: np.ndarray, background: np.ndarray) -> np.ndarray:
+def _row_gains(image: np.ndarray, background: np.ndarray, bands: int) -> np.ndarray:
     """Each band's median ratio. Where its runs disagree, as they do over a player or in a pan, it is taken for 1."""
     height_px, width_px = image.shape[:2]
-    rows, logs, ratios = np.linspace(0, height_px - 1, BANDS).astype(np.int64), np.zeros(BANDS), np.empty(RUNS)
+    rows, logs, ratios = np.linspace(0, height_px - 1, bands).astype(np.int64), np.zeros(bands), np.empty(RUNS)
     run_px = min(RUN_PX, width_px)
-    for band in range(BANDS):
+    for band in range(bands):
         now, before, count = image[rows[band]].reshape(-1), background[rows[band]].reshape(-1), 0
         for run in range(RUNS):
             start, seen, known = 3 * ((width_px - run_px) * run // (RUNS - 1)), 0, 0

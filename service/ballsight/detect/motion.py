@@ -49,19 +49,21 @@ def tile_changes(background: np.ndarray, older: np.ndarray, frame: np.ndarray, w
 
 
 @numba.njit(cache=True, nogil=True)
-def largest_change(image: np.ndarray, other: np.ndarray, enough: int, sparseness: int) -> int:
-    """The largest difference between two images, or the first that reaches `enough`.
+def largest_change(image: np.ndarray, other: np.ndarray, enough: int, sparseness: int, top: int) -> tuple[int, int]:
+    """The largest difference between two images, or the first that reaches `enough`; and the row where it stopped.
 
-    With a `sparseness` of 2 it reads only every second row, and only the left half of that.
+    It starts at the row `top`, and wraps around. With a `sparseness` of 2 it reads only every second row, and only the
+    left half of that.
     """
     peak = np.uint8(0)
-    for y in range(0, image.shape[0], sparseness):
+    for step in range(0, len(image), sparseness):
+        y = (top + step) % len(image)
         now, before = image[y].reshape(-1), other[y].reshape(-1)
         for x in range(len(now) // sparseness):
             peak = max(peak, np.uint8(max(now[x], before[x]) - min(now[x], before[x])))
         if peak >= enough:
-            break
-    return int(peak)
+            return int(peak), y
+    return int(peak), top
 
 
 @numba.njit(cache=True, nogil=True)

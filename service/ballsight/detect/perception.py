@@ -70,7 +70,7 @@ class ImagePerception:
     def inspect(self, frame: Frame) -> Observation:
         last, self._image, self._frame, self.observation = self._image, frame.image, frame, Observation()
         with self._guarded("inspect"):
-            self.observation.frozen = last is not None and not largest_change(frame.image, last, 1, 1)
+            self.observation.frozen = last is not None and not largest_change(frame.image, last, 1, 1, 0)[0]
         return self.observation
 
     def look_out(self, rig: Rig | None) -> Outlook:
