@@ -21,7 +21,8 @@ from ballsight.geometry.pairing import pair_cost
 from ballsight.track.credibility import BOUNCING_M, Credibility
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Keys, Track
 
-CONFIRM_CONFIDENCE = 0.45  # the mean; noise that happens to pair up is fainter
+# The mean confidence, and the sum of it over the pairs. Noise that happens to pair up is faint, and does not last.
+CONFIRM_CONFIDENCE, CONFIRM_SUM = 0.3, 1.5
 COAST_S = 0.35  # a player hides a ball for less
 FIRST_COAST_S = 0.1  # until it has been seen to fall, a track coasts for this long, or twice as long as it was seen
 MISSING_S = COAST_S / 3  # after this, a ball that is still seen is the better target
@@ -48,7 +49,7 @@ OUR_HALF_WIDTH_M = court.DOUBLES_HALF_WIDTH_M + 1.8  # halfway to the next court
 # The priority of a ball: the robot's own business is one that comes toward it.
 BASE_PRIORITY, COMING_FACTOR, MISSING_FACTOR = 0.5, 4.0, 0.5
 BEYOND_FACTOR = 0.5  # behind the far baseline there are other courts, and depth is too rough to tell
-FENCE_X_M = court.LENGTH_M + 6.4  # the usual run-back; a ball that flies away behind it is nobody's
+FURTHEST_X_M = court.LENGTH_M + 2.0  # few shots start further back, and those soon come nearer
 UNPROVEN_FACTOR = 0.6  # against a track that has been seen to fall
 
 
@@ -190,7 +191,7 @@ class CourtTrack(Track):
 
     def is_convincing(self) -> bool:
         sure = self.pairs >= CONFIRM_MEASUREMENTS and self.mean_confidence > CONFIRM_CONFIDENCE
-        return sure and self._t_moved_ns > self.t_born_ns
+        return sure and self.pairs * self.mean_confidence > CONFIRM_SUM and self._t_moved_ns > self.t_born_ns
 
     def is_over(self, t_ns: int) -> bool:
         at_rest = self.t_measured_ns - self._t_moved_ns > STILL_S * 1e9
@@ -199,10 +200,10 @@ class CourtTrack(Track):
         return at_rest or t_ns - self.t_measured_ns > OUT_OF_SIGHT_S * 1e9 or self._missing_s(t_ns) > coast_s
 
     def priority(self, intercept: InterceptSettings) -> float:
-        state = self.flight.state.tolist()
+        state, (seen_x_m, seen_y_m, _) = self.flight.state.tolist(), self.position_measured_m.tolist()
         hop_m = state[Z] + state[VZ] ** 2 / (2 * GRAVITY_M_S2)
         carried = self.short_flights >= CARRIED_FLIGHTS and self.is_short
-        elsewhere = abs(state[Y]) > OUR_HALF_WIDTH_M or (state[X] > FENCE_X_M and state[VX] > 0)
+        elsewhere = abs(seen_y_m) > OUR_HALF_WIDTH_M or seen_x_m - math.sqrt(self.flight.covariance[X, X]) > FURTHEST_X_M
         flies = self.credibility.credible and (self.bounces or not self.flight.contradicts_depth)
         if hop_m < MIN_HOP_M or elsewhere or carried or not flies:
             return 0.0

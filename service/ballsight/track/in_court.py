@@ -17,7 +17,7 @@ from ballsight.track.court_track import CARRIED_FLIGHTS, CONFIRM_CONFIDENCE, Cou
 from ballsight.track.ledger import Ledger
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Keys, MultiTracker, Patience, Recover
 
-START_CONFIDENCE = 0.35  # the mean of both eyes'; fainter pairs would fill the list of tracks
+START_CONFIDENCE = 0.22  # the mean of both eyes'; fainter pairs would fill the list of tracks
 BOUNCE_PROVEN_S = 0.025  # only a measurement this long after a bounce shows that it happened, and when
 
 # Two flights are compared at instants from just before the old one's last measurement to the new one's first.
@@ -34,7 +34,7 @@ MIN_HIT_SIGMAS = 2.0  # a smaller change of velocity is the same flight, found a
 
 
 class CourtTracker(MultiTracker[CourtTrack]):
-    patience = Patience(tentative_s=0.025, recent_s=0.04, ftoc_s=0.095)
+    patience = Patience(tentative_s=0.06, recent_s=0.04, ftoc_s=0.095)
 
     def __init__(self, ledger: Ledger, settings: Settings) -> None:
         super().__init__(ledger)

@@ -5,6 +5,7 @@ ball. Speeds are across the line of sight, with the ball's own width as the yard
 """
 
 import math
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,12 +15,15 @@ from ballsight.config.settings import InterceptSettings
 from ballsight.geometry.court import BALL_DIAMETER_M
 from ballsight.geometry.frame import LEFT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
+from ballsight.track.falling import Fall
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Track
 
 EVIDENCE_PER_LOG_ODDS = 0.25
 CONFIRM_EVIDENCE = 0.65
 MIN_EVIDENCE = -0.5  # below this a tentative track is dropped
-CONFIRMED_STEP_EVIDENCE = 0.3  # a confirmed ball that grows faint is still the ball
+LOOKS = 4  # only so many detections count: one object looks the same in every frame, so more of them prove nothing
+FALL_EVIDENCE = 0.25
+IN_PLAY_EVIDENCE = -0.3  # below this a confirmed track that does not fall is kept out of play
 MISSED_EVIDENCE_PER_S = 6.0  # lost by a track that is found again after a gap, in which the gate has grown
 # Clutter seldom turns up where a long step was predicted. The prediction is good to about this.
 PREDICTED_STEP_EVIDENCE, PREDICTION_PX, PREDICTION_STEPS = 0.12, 2.0, 0.1
@@ -74,12 +78,18 @@ class PixelTrack(Track):
     def __init__(self, t_ns: int, first: Detection, clutter: Clutter) -> None:
         super().__init__(t_ns, [first])
         self._clutter = clutter
-        self.diameter_px, self.evidence = first.diameter_px, clutter.support(first)
+        self.diameter_px, self._gains = first.diameter_px, deque([clutter.support(first)], maxlen=LOOKS)
+        self._fall = Fall()
+        self._fall.add(0.0, first, self.px_per_m)
         self._t_filter_ns = self._t_flying_ns = t_ns
         self.kalman = KalmanFilter(4, 2)
         self.kalman.x = np.array([first.u_px, first.v_px, 0, 0])
         self.kalman.H = np.eye(2, 4)
         self.kalman.P = np.diag([1, 1, *[(SPEED_SIGMA_M_S * self.px_per_m) ** 2] * 2])
+
+    @property
+    def evidence(self) -> float:
+        return sum(self._gains) + FALL_EVIDENCE * self._fall.log_odds
 
     @property
     def px_per_m(self) -> float:
@@ -91,7 +101,9 @@ class PixelTrack(Track):
 
     def _predict(self, view: Viewpoint) -> list[Hint]:
         # Everything moves with the scene, so that a pan gives a resting ball no speed.
-        self.kalman.x[:2] = view.scene_motion @ (*self.kalman.x[:2], 1)
+        moved_px = view.scene_motion @ (*self.kalman.x[:2], 1)
+        self._fall.carry(moved_px - self.kalman.x[:2])
+        self.kalman.x[:2] = moved_px
         self.last_seen = carried(self.last_seen, view.scene_motion)
         step_s, self._t_filter_ns = (view.t_ns - self._t_filter_ns) / 1e9, view.t_ns
         swerve_px_s = (ACCELERATION_SIGMA_M_S2 * self.px_per_m + PERSPECTIVE_PER_S * self.speed_px_s) * step_s
@@ -112,11 +124,12 @@ class PixelTrack(Track):
         self.diameter_px += SIZE_GAIN * (one.diameter_px - self.diameter_px)
         predicted = math.log((hint.step_px + 1) / (PREDICTION_PX + PREDICTION_STEPS * hint.step_px + off_px))
         gain = self._clutter.support(one) + PREDICTED_STEP_EVIDENCE * max(0.0, predicted)
-        gain += (CONFIRMED_STEP_EVIDENCE if self.id else 0.0) - MISSED_EVIDENCE_PER_S * self.missed_s
+        gain -= MISSED_EVIDENCE_PER_S * self.missed_s
         flying = self.speed_px_s > (FLYING_M_S * self.px_per_m + FLYING_PX_S) * (
             CONFIRMED_SPEED_SHARE if self.id else 1
         )
-        self.evidence += gain if flying or self.id else min(gain, 0.0)
+        self._gains.append(gain if flying or self.id else min(gain, 0.0))
+        self._fall.add((self.t_ns - self.t_born_ns) / 1e9, one, self.px_per_m)
         if flying:
             self._t_flying_ns = self.t_ns
         return seen
@@ -137,4 +150,6 @@ class PixelTrack(Track):
         return refuted or t_ns - self.t_measured_ns > COAST_S * 1e9 or t_ns - self._t_flying_ns > STILL_S * 1e9
 
     def priority(self, intercept: InterceptSettings) -> float:
+        if self._fall.log_odds < -1 and self.evidence < IN_PLAY_EVIDENCE:
+            return 0.0
         return self.mean_confidence**2 * (1.0 if self.seen else UNSEEN_FACTOR)
