@@ -26,7 +26,7 @@ ADDED = {"t_publish_ns": True, "side_port": True, "health": {"warnings", "poses_
 
 
 def _detection(stored: StoredDetection) -> Detection:
-    return Detection(**dict(stored))
+    return Detection(*(getattr(stored, name) for name in Detection._fields))
 
 
 class RecordedPerception:

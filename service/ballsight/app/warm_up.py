@@ -9,7 +9,7 @@ from ballsight.detect.centring import Centring, riding_backgrounds
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
 from ballsight.detect.knock import GLIMPSES, KnockWatch
-from ballsight.detect.motion import largest_change, nearby_motion
+from ballsight.detect.motion import largest_change
 from ballsight.flight.measurements import make_measurement
 from ballsight.flight.parabola import fit_parabola
 from ballsight.geometry.base_poses import PoseHistory
@@ -33,7 +33,6 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     history.learn_background([])
     find_by_outline(history, Hint(LEFT, 40.0, 40.0, 8.0, 8.0, 1.0))
     if not stereo:
-        nearby_motion(image, image, image, 40.0, 40.0, 8.0)
         return
     lens = make_lens(100, 100, 64, 48)
     calibration = Calibration(128, 96, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]))

@@ -1,7 +1,5 @@
 """The cheap search that tells a CPU where the network should look."""
 
-import math
-
 import numba
 import numpy as np
 
@@ -13,9 +11,6 @@ NOISE_LEVELS = 4.0  # added to the change around a candidate, so that a still sc
 YELLOW_LEVELS, MAX_YELLOW_BONUS = 8.0, 6.0
 HUES = np.array([[-1.0, 1, 0], [0, -1, 1]])  # from BGR: how yellow a pixel is, and how orange
 ORANGE_PENALTY = 2.0  # for each level of red over green, as in skin
-# Motion near a detection is sampled on a ring between these multiples of its blurred diameter, clear of the ball.
-SPOKES, RING_FROM, RING_WIDTH, RING_BLUR_PX = 64, 0.8, 0.9, 6.0
-GOLDEN_ANGLE_RAD = 2.4  # it scatters the samples evenly
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
@@ -64,21 +59,6 @@ def largest_change(image: np.ndarray, other: np.ndarray, enough: int, sparseness
         if peak >= enough:
             return int(peak), y
     return int(peak), top
-
-
-@numba.njit(cache=True, nogil=True)
-def nearby_motion(
-    background: np.ndarray, older: np.ndarray, frame: np.ndarray, u_px: float, v_px: float, diameter_px: float
-) -> float:
-    """The share of a ring around a detection that is changing."""
-    changing = 0
-    for spoke in range(SPOKES):
-        angle = GOLDEN_ANGLE_RAD * spoke
-        radius_px = (RING_FROM + RING_WIDTH * spoke / SPOKES) * (diameter_px + RING_BLUR_PX)
-        x = min(max(round(u_px + radius_px * math.cos(angle)), 0), frame.shape[1] - 1)
-        y = min(max(round(v_px + radius_px * math.sin(angle)), 0), frame.shape[0] - 1)
-        changing += int(change(background[y, x, 1], older[y, x, 1], frame[y, x, 1]) >= MIN_CHANGE)
-    return changing / SPOKES
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

@@ -10,7 +10,6 @@ import numpy as np
 
 from ballsight.detect.detector import SPECK_PX, Detector, MakeSearch
 from ballsight.detect.ego_motion import EgoMotion
-from ballsight.detect.motion import nearby_motion
 from ballsight.geometry.frame import Detection, Frame, Hint
 from ballsight.geometry.mount import STILL
 from ballsight.geometry.rig import Rig
@@ -56,14 +55,9 @@ class SingleDetector(Detector):
         self._ego.settle()
 
     def _finish(self, found: list[Detection]) -> list[Detection]:
-        history = self.history
-        images = history.background, history.older, history.frame
-        return [
-            _scaled(one._replace(nearby_motion=nearby_motion(*images, *one[1:4])), self._scale)
-            for one in self._visible(found)
-            if one.diameter_px > SPECK_PX
-            or history.has_changed(one)  # stereo cannot ask this: its far ball hardly moves
-        ]
+        # Stereo cannot ask whether a speck has changed: its far ball hardly moves.
+        moving = (one for one in self._visible(found) if one.diameter_px > SPECK_PX or self.history.has_changed(one))
+        return [_scaled(one, self._scale) for one in moving]
 
 
 def _scaled(spot: Located, scale: float) -> Located:

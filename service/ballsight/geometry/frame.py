@@ -53,6 +53,5 @@ class Detection(NamedTuple):
     confidence: float
     source: str
     sigma_px: float
-    nearby_motion: float = 0.0  # the share of its surroundings that moves too; a flying ball is attached to nothing
     scenery: bool = False  # a moving camera saw it there before; it may extend a confirmed track, but start none
     colour: str = ""  # which of the colour detector's it has

@@ -78,7 +78,7 @@ class StoredDetection(_Stored):
     confidence: float = Field(gt=0)
     source: str
     sigma_px: float
-    nearby_motion: float = Field(alias=NEARBY_MOTION_KEY)
+    nearby_motion: float = Field(alias=NEARBY_MOTION_KEY)  # format 1 has it, and nothing reads it
     scenery: bool
     colour: str = ""
 

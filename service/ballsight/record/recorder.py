@@ -125,9 +125,7 @@ class Recorder:
 
 
 def _stored(one: Detection) -> dict[str, Any]:
-    keys = one._asdict()
-    keys[NEARBY_MOTION_KEY] = keys.pop("nearby_motion")
-    return keys
+    return one._asdict() | {NEARBY_MOTION_KEY: 0.0}
 
 
 def _plain(observation: Observation) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ballsight.flight.forecast import forecast
 from ballsight.flight.hindsight import Landing
 from ballsight.flight.measurements import SIGMA_PX, make_measurement
 from ballsight.flight.milestones import MAX_BOUNCES
-from ballsight.flight.model import GRAVITY_M_S2, POSITION, ROLLING_M_S, SPIN, VELOCITY, VX, VZ, X, Y, Z
+from ballsight.flight.model import GRAVITY_M_S2, POSITION, ROLLING_M_S, SPIN, VELOCITY, VX, VZ, X, Z
 from ballsight.geometry import court
 from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
@@ -203,7 +203,9 @@ class CourtTrack(Track):
         state, (seen_x_m, seen_y_m, _) = self.flight.state.tolist(), self.position_measured_m.tolist()
         hop_m = state[Z] + state[VZ] ** 2 / (2 * GRAVITY_M_S2)
         carried = self.short_flights >= CARRIED_FLIGHTS and self.is_short
-        elsewhere = abs(seen_y_m) > OUR_HALF_WIDTH_M or seen_x_m - math.sqrt(self.flight.covariance[X, X]) > FURTHEST_X_M
+        elsewhere = (
+            abs(seen_y_m) > OUR_HALF_WIDTH_M or seen_x_m - math.sqrt(self.flight.covariance[X, X]) > FURTHEST_X_M
+        )
         flies = self.credibility.credible and (self.bounces or not self.flight.contradicts_depth)
         if hop_m < MIN_HOP_M or elsewhere or carried or not flies:
             return 0.0

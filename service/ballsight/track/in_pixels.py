@@ -21,7 +21,8 @@ SLOWEST_M_S, FASTEST_M_S = FLYING_M_S / 2, 35.0
 LINE_STEPS, LINE_DIAMETERS, LINE_PX = 0.3, 0.3, 2.0
 
 # A successor needs this much evidence: from its only detection, and from more. Its size is within this log ratio.
-LONE_SUCCESSOR_EVIDENCE, SUCCESSOR_EVIDENCE, MAX_SUCCESSOR_MISMATCH = -0.25, 0.3, 0.5
+LONE_SUCCESSOR_EVIDENCE, SUCCESSOR_EVIDENCE, MAX_SUCCESSOR_MISMATCH = -0.25, 0.0, 0.5
+SUCCESSOR_SHARE = 0.5  # of the predecessor's confidence: a streak is fainter than a round ball, but it is the same ball
 # After a hit a ball may be this many times faster, and this much more.
 HIT_SPEED_FACTOR, HIT_SPEED_M_S = 1.5, 12.0
 MAX_JUMP_PX = 200.0  # for each of the successor's detections: a longer reach holds clutter more often than the ball
@@ -75,12 +76,14 @@ class PixelTracker(MultiTracker[PixelTrack]):
 
     def _succession_cost(self, predecessor: PixelTrack, successor: PixelTrack) -> float:
         unproven = successor.measurements > 1 and successor.evidence < SUCCESSOR_EVIDENCE
-        if unproven or size_mismatch(successor.diameter_px, predecessor.diameter_px) > MAX_SUCCESSOR_MISMATCH:
+        faint = successor.mean_confidence < SUCCESSOR_SHARE * predecessor.mean_confidence
+        if unproven or faint or size_mismatch(successor.diameter_px, predecessor.diameter_px) > MAX_SUCCESSOR_MISMATCH:
             return math.inf
         speed_px_s = HIT_SPEED_FACTOR * predecessor.speed_px_s + HIT_SPEED_M_S * predecessor.px_per_m
         reach_px = speed_px_s * predecessor.unseen_s + predecessor.diameter_px
         reach_px = min(reach_px, successor.measurements * MAX_JUMP_PX)
-        return _apart_px(predecessor.last_seen, successor.last_seen) / reach_px
+        apart = _apart_px(predecessor.last_seen, successor.last_seen) / reach_px
+        return (apart + 1) / 2 * (1 - successor.mean_confidence) if apart < 1 else math.inf  # the likeliest in reach
 
     def _hand_over(self, predecessor: PixelTrack, successor: PixelTrack) -> None:
         if successor.measurements == 1:

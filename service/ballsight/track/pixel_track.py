@@ -15,25 +15,19 @@ from ballsight.config.settings import InterceptSettings
 from ballsight.geometry.court import BALL_DIAMETER_M
 from ballsight.geometry.frame import LEFT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
-from ballsight.track.falling import Fall
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Track
 
 EVIDENCE_PER_LOG_ODDS = 0.25
-CONFIRM_EVIDENCE = 0.65
-MIN_EVIDENCE = -0.5  # below this a tentative track is dropped
-LOOKS = 4  # only so many detections count: one object looks the same in every frame, so more of them prove nothing
-FALL_EVIDENCE = 0.25
-IN_PLAY_EVIDENCE = -0.3  # below this a confirmed track that does not fall is kept out of play
+LOOKS = 4  # only the last few detections count: a thing looks the same in every frame, so more of them prove nothing
+CONFIRM_EVIDENCE = 0.6
+MIN_EVIDENCE = -0.1  # below this a tentative track is dropped
 MISSED_EVIDENCE_PER_S = 6.0  # lost by a track that is found again after a gap, in which the gate has grown
-# Clutter seldom turns up where a long step was predicted. The prediction is good to about this.
-PREDICTED_STEP_EVIDENCE, PREDICTION_PX, PREDICTION_STEPS = 0.12, 2.0, 0.1
 
 # The confidence that counts neither for nor against: in a quiet scene, and its rise with the clutter's own.
 QUIET_CONFIDENCE, CLUTTER_SHARE = 0.45, 0.35
 # Clutter is averaged over this long. At the start it is assumed to be middling, as if seen for a moment.
 CLUTTER_MEMORY_S, FIRST_CLUTTER, FIRST_CLUTTER_S = 1.0, 0.3, 1 / 6
 MAX_CONFIDENCE = 0.95  # a confidence of 1 would be infinite evidence
-STREAK_MOTION = 0.15  # a ball's own streak and shadow stir this share of its surroundings; more counts against it
 # Clutter has a faint detection, or a blob for FTOC, somewhere in any wide gate. So a faint one must be this near.
 FAINT_CONFIDENCE, FAINT_GATE_PX, FAINT_GATE_STEPS = 0.3, 3.0, 0.3
 
@@ -66,7 +60,7 @@ class Clutter:
         """What a detection adds to a track's evidence; negative if clutter is the better explanation."""
         level, confidence = QUIET_CONFIDENCE + CLUTTER_SHARE * self._typical, min(one.confidence, MAX_CONFIDENCE)
         odds = confidence / (1 - confidence) * (1 - level) / level
-        return EVIDENCE_PER_LOG_ODDS * math.log(odds) - max(0.0, one.nearby_motion - STREAK_MOTION)
+        return EVIDENCE_PER_LOG_ODDS * math.log(odds)
 
 
 def carried(one: Detection, scene_motion: np.ndarray) -> Detection:
@@ -79,8 +73,6 @@ class PixelTrack(Track):
         super().__init__(t_ns, [first])
         self._clutter = clutter
         self.diameter_px, self._gains = first.diameter_px, deque([clutter.support(first)], maxlen=LOOKS)
-        self._fall = Fall()
-        self._fall.add(0.0, first, self.px_per_m)
         self._t_filter_ns = self._t_flying_ns = t_ns
         self.kalman = KalmanFilter(4, 2)
         self.kalman.x = np.array([first.u_px, first.v_px, 0, 0])
@@ -89,7 +81,7 @@ class PixelTrack(Track):
 
     @property
     def evidence(self) -> float:
-        return sum(self._gains) + FALL_EVIDENCE * self._fall.log_odds
+        return sum(self._gains)
 
     @property
     def px_per_m(self) -> float:
@@ -101,9 +93,7 @@ class PixelTrack(Track):
 
     def _predict(self, view: Viewpoint) -> list[Hint]:
         # Everything moves with the scene, so that a pan gives a resting ball no speed.
-        moved_px = view.scene_motion @ (*self.kalman.x[:2], 1)
-        self._fall.carry(moved_px - self.kalman.x[:2])
-        self.kalman.x[:2] = moved_px
+        self.kalman.x[:2] = view.scene_motion @ (*self.kalman.x[:2], 1)
         self.last_seen = carried(self.last_seen, view.scene_motion)
         step_s, self._t_filter_ns = (view.t_ns - self._t_filter_ns) / 1e9, view.t_ns
         swerve_px_s = (ACCELERATION_SIGMA_M_S2 * self.px_per_m + PERSPECTIVE_PER_S * self.speed_px_s) * step_s
@@ -122,14 +112,11 @@ class PixelTrack(Track):
         sigma_px = SIGMA_FACTOR * one.sigma_px + SIGMA_STEPS * hint.step_px
         self.kalman.update(np.array([one.u_px, one.v_px]), R=sigma_px**2)
         self.diameter_px += SIZE_GAIN * (one.diameter_px - self.diameter_px)
-        predicted = math.log((hint.step_px + 1) / (PREDICTION_PX + PREDICTION_STEPS * hint.step_px + off_px))
-        gain = self._clutter.support(one) + PREDICTED_STEP_EVIDENCE * max(0.0, predicted)
-        gain -= MISSED_EVIDENCE_PER_S * self.missed_s
+        gain = self._clutter.support(one) - MISSED_EVIDENCE_PER_S * self.missed_s
         flying = self.speed_px_s > (FLYING_M_S * self.px_per_m + FLYING_PX_S) * (
             CONFIRMED_SPEED_SHARE if self.id else 1
         )
-        self._gains.append(gain if flying or self.id else min(gain, 0.0))
-        self._fall.add((self.t_ns - self.t_born_ns) / 1e9, one, self.px_per_m)
+        self._gains.append(gain if flying else min(gain, 0.0))
         if flying:
             self._t_flying_ns = self.t_ns
         return seen
@@ -150,6 +137,4 @@ class PixelTrack(Track):
         return refuted or t_ns - self.t_measured_ns > COAST_S * 1e9 or t_ns - self._t_flying_ns > STILL_S * 1e9
 
     def priority(self, intercept: InterceptSettings) -> float:
-        if self._fall.log_odds < -1 and self.evidence < IN_PLAY_EVIDENCE:
-            return 0.0
-        return self.mean_confidence**2 * (1.0 if self.seen else UNSEEN_FACTOR)
+        return self.mean_confidence * (self.seen[0].confidence if self.seen else UNSEEN_FACTOR * self.mean_confidence)
