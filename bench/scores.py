@@ -1,6 +1,6 @@
 """Scores the whole tracker on every data set, and compares the scores with bench/baseline.json.
 
-DATA holds clips/, scenes/, scenes-hard/, stereo/ (real throws) and backgrounds/ (videos with no ball). DAYS holds one
+DATA holds clips/, scenes/, scenes-hard/, stereo/ (real throws) and backgrounds/ (videos with no tennis ball). DAYS holds one
 rendered scene for each kind of day. The exit status is 1 if any score is worse than its baseline.
 """
 
@@ -24,7 +24,6 @@ BASELINE = Path(__file__).with_name("baseline.json")
 DIGITS = 3
 HIGHER_IS_BETTER = ("precision", "recall", "worst_recall", "answered", "tracked")
 TRACKED_M, THROW_LEAD_S = 0.2, 0.25
-OTHER_BALLS = ("dog-path-sam2", "football-park-sam2")  # backgrounds that do show a flying ball
 
 Runs = Sequence[tuple[Path, list[BallState]]]  # each folder, with its states
 Scores = dict[str, float]
@@ -84,11 +83,11 @@ def groups(data: Path, days: Path) -> Iterator[Group]:
 
     yield Group("clips-windows", holding("clips/*/labels.csv"), score_clips)
     yield Group("clips-full", holding("clips/*/labels.csv"), score_clips, search="full")
-    empty = [folder for folder in holding("backgrounds/*/video.mp4") if folder.name not in OTHER_BALLS]
-    yield Group("backgrounds", [*empty, *holding("stereo/conveyor/video.mp4")], count_tracks)
+    yield Group("backgrounds", holding("backgrounds/*/video.mp4") + holding("stereo/conveyor/video.mp4"), count_tracks)
     yield Group("scenes", holding("scenes/*/shots.csv"), score_scenes)
     yield Group("scenes-hard", holding("scenes-hard/*/shots.csv"), score_scenes)
     yield Group("throws", holding("stereo/*/throw.csv"), score_throws, "tinted.mp4")
+    yield Group("throws-grey", holding("stereo/*/throw.csv"), score_throws)
     for day in holding("*/shots.csv", days):
         yield Group(f"day-{day.name}", [day], score_scenes)
 

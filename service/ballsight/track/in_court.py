@@ -104,6 +104,9 @@ class CourtTracker(MultiTracker[CourtTrack]):
         successor.short_flights = predecessor.short_flights + 1 if predecessor.is_short else 0
         predecessor.update_conditions()
         kind = _name_turn(old, new, place_m, self._settings.court)
+        # So far away, three measurements hardly show a change of speed. But a ball that bounced there is returned.
+        if not kind and predecessor.bounces and place_m[X] > court.NET_X_M:
+            kind = "hit"
         if kind != "hit" or predecessor.credibility.proven:
             successor.credibility = predecessor.credibility
         if kind == "hit":

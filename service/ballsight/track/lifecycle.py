@@ -175,7 +175,9 @@ class MultiTracker(ABC, Generic[AnyTrack]):
     def predict(self, view: Viewpoint) -> list[Hint]:
         """Where to look, the likeliest tracks first."""
         self._drop(lambda track: track.is_over(view.t_ns))
-        self._tracks.sort(key=lambda track: (not track.id, track.id != self._in_play, -track.mean_confidence))
+        self._tracks.sort(
+            key=lambda one: (not (one.id and one.id == self._in_play), not one.seen, -one.mean_confidence)
+        )
         for track in self._tracks:
             track.advance(view)
         return [hint for track in self._tracks for hint in track.hints]
@@ -228,7 +230,9 @@ class MultiTracker(ABC, Generic[AnyTrack]):
     def adopt(self, view: Viewpoint, detections: list[Detection]) -> None:
         """Start tentative tracks from detections that belong to none."""
         moving = [one for one in detections if not one.scenery]
-        self._tracks += self._start(view, moving, MAX_TRACKS - len(self._tracks))
+        self._tracks += self._start(view, moving, max(1, MAX_TRACKS - len(self._tracks)))
+        if len(self._tracks) > MAX_TRACKS:  # clutter must not keep a new ball out
+            self._tracks.remove(min((one for one in self._tracks if not one.id), key=lambda one: one.mean_confidence))
 
     def _drop(self, unwanted: Callable[[AnyTrack], bool]) -> None:
         for track in list(filter(unwanted, self._tracks)):

@@ -18,8 +18,8 @@ from ballsight.geometry.mount import Viewpoint
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Track
 
 EVIDENCE_PER_LOG_ODDS = 0.25
-LOOKS = 4  # only the last few detections count: a thing looks the same in every frame, so more of them prove nothing
-CONFIRM_EVIDENCE = 0.6
+LOOKS = 3  # only the last few detections count: a thing looks the same in every frame, so more of them prove nothing
+CONFIRM_EVIDENCE = 0.55
 MIN_EVIDENCE = -0.1  # below this a tentative track is dropped
 MISSED_EVIDENCE_PER_S = 6.0  # lost by a track that is found again after a gap, in which the gate has grown
 
