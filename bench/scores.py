@@ -1,6 +1,6 @@
 """Scores the whole tracker on every data set, and compares the scores with bench/baseline.json.
 
-DATA holds clips/, scenes/, scenes-hard/, stereo/ (real throws) and backgrounds/ (videos with no tennis ball). DAYS holds one
+DATA holds clips/, scenes/, scenes-hard/, stereo/ (real throws) and backgrounds/ (no tennis ball). DAYS holds one
 rendered scene for each kind of day. The exit status is 1 if any score is worse than its baseline.
 """
 

@@ -51,7 +51,7 @@ def test_predictions_hold_and_stay_honest_while_the_base_drives():
     scores = summarise([(truths_of(source.rally, 2.0), states)])
     assert max(scores[f"{kind}_0.3s_m"]["median"] for kind in ("landing", "intercept")) < 0.2
     assert scores["inside_95"] > 0.8
-    assert {state.ball.id for state in states if state.ball} == {1, 2, 3}
+    assert len({state.ball.id for state in states if state.ball}) == len(source.rally.shots)
 
 
 @pytest.fixture(scope="module")

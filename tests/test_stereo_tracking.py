@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from ballsight.config.settings import CourtSettings, InterceptSettings, Settings
-from ballsight.flight.hindsight import Hindsight
+from ballsight.flight.hindsight import EarlyLanding, Hindsight
 from ballsight.geometry import court
 from ballsight.sim import hardships
 from ballsight.sim.ideal import track_ideally
 from ballsight.sim.physics import Trajectory, fly
 from ballsight.sim.rally import LOB, SERVE, Rally, drives
 from ballsight.tools.evaluate.scenes import summarise, truths_of
-from ballsight_proto import Landing, decode, encode
+from ballsight_proto import decode, encode
 from helpers import ball_before, sim_rig
 
 
@@ -237,5 +237,5 @@ def test_hindsight_widens_and_narrows_each_axis_within_limits():
     hindsight, covariance = Hindsight(), np.array([[0.0101, 0.0099], [0.0099, 0.0101]])
     np.testing.assert_allclose(hindsight.scaled(covariance), covariance)
     for _ in range(30):
-        hindsight.learn(Landing(np.zeros(2), covariance), np.array([0.17, 0.17]))
+        hindsight.learn(EarlyLanding(np.zeros(2), covariance), np.array([0.17, 0.17]))
     np.testing.assert_allclose(np.linalg.eigvalsh(hindsight.scaled(covariance)), (0.2 * 0.0002, 2.8 * 0.02), rtol=0.05)

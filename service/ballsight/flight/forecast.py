@@ -8,7 +8,7 @@ import numpy as np
 from ballsight.config.settings import CourtSettings, InterceptSettings
 from ballsight.flight.conditions import Conditions
 from ballsight.flight.filter import BUFFET_M2_S3
-from ballsight.flight.hindsight import LEAD_S, Landing
+from ballsight.flight.hindsight import LEAD_S, EarlyLanding
 from ballsight.flight.milestones import APEX, HORIZON_S, INTERCEPT, LANDING, MAX_BOUNCES, NET, WALL, milestones
 from ballsight.flight.model import BOUNCES, FLIGHT_SIZE, POSITION, RADIUS_M, SPIN, T_S, VELOCITY, VX, VY, VZ, X, Y, Z
 from ballsight.geometry import court
@@ -29,7 +29,7 @@ def forecast(
     t_ns: int,
     layout: CourtSettings,
     intercept: InterceptSettings,
-) -> tuple[dict[str, Any], Landing | None]:
+) -> tuple[dict[str, Any], EarlyLanding | None]:
     """The predicted keys of a ball that has bounced `bounced` times since the hit; and a landing to judge later."""
     height_m, wall_x_m, physics = intercept.height, layout.wall_x, conditions.physics
     axis, level_m = (X, intercept.plane_x) if height_m is None else (Z, height_m)
@@ -42,7 +42,7 @@ def forecast(
     covariances += BUFFET_M2_S3 / 3 * found[:, T_S, None, None] * (by_velocity @ by_velocity.transpose(0, 2, 1))
     moments, judged = found.tolist(), None
     if not bounced and moments[LANDING][T_S] > LEAD_S:
-        judged = Landing(found[LANDING, :2], covariances[LANDING, :2, :2].copy())
+        judged = EarlyLanding(found[LANDING, :2], covariances[LANDING, :2, :2].copy())
     if not bounced:
         covariances[LANDING, :2, :2] = conditions.hindsight.scaled(covariances[LANDING, :2, :2])
     radius_m, keys = float(physics[RADIUS_M]), dict[str, Any]()

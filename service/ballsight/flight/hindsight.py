@@ -17,7 +17,7 @@ MAX_MISS_SIGMAS = 3.0  # one wild flight counts for no more
 MIN_SCALES, MAX_SCALE = np.array([0.2, 0.6]), 4.0
 
 
-class Landing(NamedTuple):
+class EarlyLanding(NamedTuple):
     place_m: np.ndarray
     covariance: np.ndarray  # as the filter had it, before any scaling
 
@@ -27,7 +27,7 @@ class Hindsight:
         self._mean_squares, self._flights = np.ones(2), FIRST_FLIGHTS
         self._scales = 1.0, 1.0
 
-    def learn(self, landing: Landing, bounce_m: np.ndarray) -> None:
+    def learn(self, landing: EarlyLanding, bounce_m: np.ndarray) -> None:
         variances, axes = np.linalg.eigh(landing.covariance)
         squares = np.minimum(((bounce_m - landing.place_m) @ axes) ** 2 / variances, MAX_MISS_SIGMAS**2)
         self._flights = min(self._flights + 1, KEPT_FLIGHTS)

@@ -10,7 +10,7 @@ from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.conditions import Conditions, weigh_calibration
 from ballsight.flight.filter import FlightFilter
 from ballsight.flight.forecast import forecast
-from ballsight.flight.hindsight import Landing
+from ballsight.flight.hindsight import EarlyLanding
 from ballsight.flight.measurements import SIGMA_PX, make_measurement
 from ballsight.flight.milestones import MAX_BOUNCES
 from ballsight.flight.model import GRAVITY_M_S2, POSITION, ROLLING_M_S, SPIN, VELOCITY, VX, VZ, X, Z
@@ -83,7 +83,7 @@ class CourtTrack(Track):
         self.short_flights = 0  # in a row, before this one
         self.shot: Keys = {}  # the first bounce and its call, which are kept after it
         self._outlook: Keys = {}
-        self._judged: Landing | None = None
+        self._judged: EarlyLanding | None = None
         self._t_moved_ns, self._moved_to = t_ns, pair[LEFT]
         self._t_above_ns = t_ns
 
@@ -211,6 +211,8 @@ class CourtTrack(Track):
             return 0.0
         coming = state[VX] < 0 and state[X] > intercept.plane_x and self.bounces < MAX_BOUNCES
         missing = self._missing_s(self.t_ns) > MISSING_S
+        if missing and not coming:  # it has most likely been hit, so its forecast is stale
+            return 0.0
         factor = (COMING_FACTOR if coming else 1.0) * (MISSING_FACTOR if missing else 1.0)
         factor *= 1.0 if state[X] < court.LENGTH_M else BEYOND_FACTOR
         factor *= 1.0 if self.credibility.proven else UNPROVEN_FACTOR
