@@ -237,6 +237,7 @@ def test_without_lines_the_imu_names_a_wrong_tilt(bench):
 
 
 def test_a_dark_picture_raises_the_exposure_and_the_gain(bench):
+    bench.sim = rectified_sim()  # another test lowers the shared one's frame rate, which the percentage depends on
     bench.trouble = lambda count: bench.sim.render(count) // 6
     source = open_zed()
     for _ in range(120):
