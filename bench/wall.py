@@ -22,7 +22,7 @@ SAME_S = 0.1
 def film(source: WallSim, path: Path) -> None:
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", round(source.fps), {"crf": "20", "preset": "superfast"})
-        stream.width, stream.height = 1280, 720
+        stream.codec_context.width, stream.codec_context.height = 1280, 720
         for frame in iter(source.read, None):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.image[:, :1280].copy(), "bgr24")))
         container.mux(stream.encode())

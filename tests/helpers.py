@@ -24,7 +24,9 @@ from ballsight.sim.rally import Rally
 
 COMMAND = [sys.executable, "-m", "ballsight"]
 TESTS = Path(__file__).parent
-WITH_ZED = os.environ | {"PYTHONPATH": f"{TESTS / 'sdk'}:{TESTS}"}  # the environment of a process with a camera
+WITH_ZED = os.environ | {
+    "PYTHONPATH": f"{TESTS / 'sdk'}:{TESTS}:{os.environ.get('PYTHONPATH', '')}"
+}  # the environment of a process with a camera
 SIM_POSE = "[camera]\nposition = [-0.5, 0.2, 1.4]\nyaw_deg = 0\npitch_deg = 0\nroll_deg = 0\n"
 
 
@@ -90,7 +92,7 @@ def landing_misses_m(states, shots, lead_s=0.3):
 def write_video(path, images, stamps_ms=None, fps=60):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", fps, {"crf": "14", "preset": "ultrafast"})
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         if stamps_ms:
             stream.codec_context.time_base = Fraction(1, 1000)
         for index, image in enumerate(images):

@@ -12,7 +12,7 @@ from ballsight.app.pace import PaceWatch
 from ballsight.cli.main import main
 from ballsight.common.errors import WELL
 from ballsight.config.settings import BaseSettings, CameraSettings, CourtSettings, Settings
-from ballsight.flight.model import DISPARITY_PX
+from ballsight.flight.model import DISPARITY_PX, MOTION_SIZE
 from ballsight.sim import hardships
 from ballsight.sim.filming import SimSource
 from ballsight.sim.ideal import detections_of, track_ideally
@@ -166,7 +166,8 @@ def test_a_detection_that_the_filter_rejects_is_not_published():
 def test_a_poisoned_offset_is_undone_by_the_third_shot():
     pipeline = make_pipeline(source := SimSource(drives(11, 3)), court=NO_LINES)
     conditions = pipeline._parts.tracker._conditions
-    conditions.mean[DISPARITY_PX], conditions.variance[DISPARITY_PX] = 2.07, 0.01**2
+    conditions.mean[DISPARITY_PX] = 2.07
+    conditions._covariance[DISPARITY_PX - MOTION_SIZE, DISPARITY_PX - MOTION_SIZE] = 0.01**2
     states = [pipeline.step(frame, source.state) for frame in iter(source.read, None)]
     first_m, _, third_m = landing_misses_m(states, source.rally.shots)
     assert third_m < 0.15 < first_m

@@ -13,8 +13,8 @@ import cv2
 import pytest
 
 from ballsight.cli.main import main
+from ballsight.detect.devices import choose_device
 from ballsight.detect.model_file import shipped_model
-from ballsight.detect.runtime import choose_device
 from ballsight.geometry.frame import LEFT
 from ballsight.sim.filming import locate
 from ballsight_proto import Subscriber

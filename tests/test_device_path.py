@@ -10,9 +10,10 @@ import pytest
 
 from ballsight.common.errors import InputError
 from ballsight.common.pool import FramePool
-from ballsight.detect import cuda_driver, device_history, runtime
+from ballsight.detect import cuda_driver, devices, runtime
 from ballsight.detect.model_file import INPUTS, half_precision_path, shipped_model
-from helpers import make_pipeline, toss
+from ballsight.detect.window_network import CapturedNetwork, WindowNetwork
+from helpers import toss
 
 # Each has a CUDA kernel for the types that we give it. None computes a shape, which would run on the host.
 CUDA_OPERATORS = {
@@ -23,8 +24,7 @@ CUDA_OPERATORS = {
 
 def test_the_graphs_stay_on_the_device_and_have_static_shapes():
     model = onnx.load(half_precision_path(shipped_model()))
-    graphs = [model.graph, *(onnx.parser.parse_model(t).graph for t in (device_history.COPY, device_history.FOLLOW))]
-    assert {node.op_type for graph in graphs for node in graph.node} <= CUDA_OPERATORS
+    assert {node.op_type for node in model.graph.node} <= CUDA_OPERATORS
     constants = {node.output[0] for node in model.graph.node if node.op_type == "Constant"} | {""}
     for node in model.graph.node:
         if node.op_type in ("Resize", "Slice"):  # these arguments are read on the host
@@ -39,20 +39,40 @@ def test_the_graphs_stay_on_the_device_and_have_static_shapes():
     assert all(side.dim_value for value in values for side in value.type.tensor_type.shape.dim)
 
 
-def test_the_device_keeps_the_same_history_as_the_host_from_one_upload_a_frame(monkeypatch):
-    source, uploads = toss(), []
-    pipeline = make_pipeline(source, search="full")
-    kept, upload = pipeline.perception.detector._search.on_device, device_history.DeviceHistory.upload
-    addresses = [value.data_ptr() for value in kept.images.values()]
-    pipeline.step(source.read(), source.state)
-    monkeypatch.setattr(type(kept), "upload", lambda *given: uploads.append(given[1]) or upload(*given))
-    for _ in range(25):
-        state = pipeline.step(source.read(), source.state)
-    assert state.ball
-    assert uploads == ["frame"] * 25
-    assert addresses == [value.data_ptr() for value in kept.images.values()]
-    for value, image in zip(kept.images.values(), pipeline.perception.detector.history.images, strict=True):
-        assert np.array_equal(value.numpy().reshape(kept.padded.shape)[:376], image)
+def test_the_bound_batch_gives_the_cpus_answer_from_under_half_a_megabyte():
+    bound = CapturedNetwork(shipped_model(), "cpu")
+    devices.prove(bound, on_cpu := WindowNetwork(shipped_model()), "the bound session")
+    assert bound.batch.nbytes < 500_000
+    assert (on_cpu.run(12)[:, 0].max(axis=(1, 2)) > 0).all()  # the proof's windows each show a ball
+
+
+@pytest.mark.parametrize(
+    ("trouble", "chosen", "reason"),
+    [
+        ("", "cuda", "ms on CUDA"),
+        ("slow", "cpu", "ms on CUDA"),
+        ("stale", "cpu", "disagree"),
+        ("capture", "cpu", "graph"),
+    ],
+)
+def test_auto_takes_a_gpu_only_if_it_is_right_and_faster(monkeypatch, trouble, chosen, reason):
+    class Gpu(WindowNetwork):
+        def __init__(self, model, device):
+            if trouble == "capture":
+                raise InputError("the model does not run as a graph: use --device cpu")
+            super().__init__(model)
+
+        def run(self, count):
+            return super().run(count) * (trouble != "stale")
+
+    monkeypatch.setattr(devices, "CapturedNetwork", Gpu)
+    monkeypatch.setattr(devices.onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(devices, "_time_ms", lambda network: 1.0 if isinstance(network, Gpu) == (not trouble) else 2.0)
+    choice = devices.choose_device("auto", shipped_model())
+    assert (choice.device, reason in choice.reason) == (chosen, True)
+    if trouble in ("stale", "capture"):
+        with pytest.raises(InputError, match=reason):
+            devices.choose_device("cuda", shipped_model())
 
 
 def test_half_precision_gives_the_same_peaks():
@@ -62,7 +82,7 @@ def test_half_precision_gives_the_same_peaks():
         runtime.open_any(model, "cpu").run(None, dict(zip(INPUTS, images, strict=True)))[0][0]
         for model in (shipped_model(), half_precision_path(shipped_model()))
     )
-    assert np.allclose(half[0], full[0], **runtime.LOGIT_TOLERANCE)
+    assert np.allclose(half[0], full[0], devices.LOGIT_RTOL, devices.LOGIT_ATOL)
     assert np.abs(half - full)[1:, full[0] > 0].max() < 0.1
 
 

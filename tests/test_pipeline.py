@@ -4,7 +4,6 @@ import math
 import re
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 import cv2
 import numpy as np
@@ -12,14 +11,13 @@ import pytest
 
 from ballsight import Tracker
 from ballsight.app.live import serve
+from ballsight.app.searches import plan_search
 from ballsight.common.errors import WELL
-from ballsight.config.settings import CourtSettings, DetectorSettings, PredictorSettings
-from ballsight.detect.full_search import FullSearch
+from ballsight.config.settings import CourtSettings, DetectorSettings, PredictorSettings, Settings
 from ballsight.detect.knock import KnockWatch
-from ballsight.detect.model_file import shipped_model
 from ballsight.detect.single import SingleDetector
 from ballsight.detect.stereo import StereoDetector
-from ballsight.geometry.frame import LEFT, Frame
+from ballsight.geometry.frame import LEFT, Frame, Hint
 from ballsight.publish.publisher import Publisher
 from ballsight.publish.sockets import PRIVATE_ENDPOINT
 from ballsight.sim import hardships
@@ -191,12 +189,12 @@ def test_two_late_stamps_make_no_hit():
 
 
 def test_a_speck_that_is_only_in_the_background_is_no_ball():
-    detector = SingleDetector(partial(FullSearch, shipped_model(), "cpu", None), 96, 96)
+    detector = SingleDetector(plan_search(Settings(), "cpu", None).make, 96, 96)
     sky = np.full((96, 96, 3), (225, 198, 178), np.uint8)
     detector.restart(Frame(cv2.circle(sky.copy(), (48, 48), 1, (150, 90, 80), -1), 0, 0))
     for index in range(3):
         detector.take(Frame(sky, index, index * 10**9), None, frozen=False)
-        assert detector.detect([]) == []
+        assert detector.detect([Hint(LEFT, 48, 48, 3, 10, 0)]) == []
 
 
 @pytest.mark.logs_tracebacks

@@ -104,11 +104,18 @@ def test_flicker_and_a_grey_camera_need_no_setting(day):
 
 def test_the_light_is_evened_only_where_it_has_changed():
     frame, light = toss().read(), EvenLight(376, 1344)
-    assert light.apply(frame.image, frame.image) is frame.image
-    assert np.abs(light.apply(flickering(frame).image, frame.image) - frame.image.astype(int)).mean() < 1.5
+
+    def evened(image):
+        even, fill = light.apply(image, frame.image)
+        if fill:
+            fill(np.s_[0:376, 0:1344])
+        return even
+
+    assert evened(frame.image) is frame.image
+    assert np.abs(evened(flickering(frame).image) - frame.image.astype(int)).mean() < 1.5
     player = frame.image.copy()
     player[:, 200:600] = 30
-    assert np.abs(light.apply(player, frame.image) - player.astype(int)).max() <= 2
+    assert np.abs(evened(player) - player.astype(int)).max() <= 2
 
 
 @pytest.mark.parametrize("search", ["windows", "full"])

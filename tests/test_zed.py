@@ -1,6 +1,5 @@
 """The ZED source, against the double."""
 
-import importlib.util
 import itertools
 import json
 import math
@@ -8,9 +7,8 @@ import sys
 import time
 import types
 from collections import deque
-from contextlib import closing, nullcontext
+from contextlib import closing
 
-import numpy as np
 import pytest
 
 import zed_double as sl
@@ -155,18 +153,6 @@ def test_a_failure_to_open_names_its_mend(bench, code, remedy):
     bench.opens.append(code)
     with pytest.raises(InputError, match=f"{code}.*{remedy}"):
         open_zed()
-
-
-def test_gpu_images_come_with_a_copy_for_the_host(bench, monkeypatch, tmp_path):
-    with pytest.raises(InputError, match="CuPy") if not importlib.util.find_spec("cupy") else nullcontext():
-        open_zed(gpu_images=True)
-    (tmp_path / "cupy.py").touch()
-    monkeypatch.syspath_prepend(tmp_path)
-    source = open_zed(gpu_images=True)
-    first, _ = source.read(), source.read()
-    assert first.image_on_device.flags.c_contiguous
-    assert np.array_equal(first.image, bench.sim.render(0))
-    assert np.array_equal(first.image_on_device, first.image)
 
 
 def test_svo_recording_stops_with_a_warning_and_the_frames_go_on(bench, tmp_path):

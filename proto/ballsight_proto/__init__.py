@@ -1,7 +1,18 @@
 """ballsight's messages, and a subscriber that knows when a robot may act on them."""
 
 from ballsight_proto.clock import clock_id
-from ballsight_proto.messages import Apex, Ball, BallState, BasePose, Event, Health, Intercept, Knot, Landing
+from ballsight_proto.messages import (
+    Apex,
+    Ball,
+    BallState,
+    BasePose,
+    CameraHealth,
+    Event,
+    Health,
+    Intercept,
+    Knot,
+    Landing,
+)
 from ballsight_proto.subscriber import DEFAULT_ENDPOINT, Subscriber
 from ballsight_proto.wire import MessageError, decode, encode
 
@@ -11,6 +22,7 @@ __all__ = [
     "Ball",
     "BallState",
     "BasePose",
+    "CameraHealth",
     "Event",
     "Health",
     "Intercept",

@@ -80,6 +80,7 @@ class Ball(_Model):
     path: tuple[Knot, ...] | None = None
     pixel_path: tuple[PixelKnot, ...] | None = None
     colour: str | None = None
+    is_serve: bool | None = None
 
     def state_at(self, t_ns: int) -> Knot | None:
         """The ball at `t_ns`, by cubic Hermite interpolation; None outside its path."""
@@ -112,6 +113,18 @@ class Event(_Model):
     speed: float | None = None
 
 
+class CameraHealth(_Model):
+    """Of another camera than the main one. Its sightings are used only while `status` is `ok`."""
+
+    status: str
+    heard: bool
+    advice: str | None = None
+    delay_ms: float | None = None
+    time_offset_ms: float
+    turn_deg: float
+    disparity_offset_px: float
+
+
 class Health(_Model):
     device: str
     frames_dropped: int
@@ -126,6 +139,7 @@ class Health(_Model):
     pose_checked_by: str | None = None
     pose_correction_m: float | None = None
     pose_correction_deg: float | None = None
+    cameras: dict[str, CameraHealth] = {}
 
 
 class BallState(_Model):

@@ -13,11 +13,12 @@ from ballsight.detect.perception import Observation, Perception
 from ballsight.geometry.frame import Detection, Frame
 from ballsight.geometry.mount import STILL, Mount, Viewpoint
 from ballsight.geometry.optics import Calibration
+from ballsight.geometry.reports import CameraReport, cued_hints
 from ballsight.geometry.rig import Rig
 from ballsight.track.ledger import Ledger
 from ballsight.track.lifecycle import MultiTracker
 from ballsight.track.revision import Reviser, TrackedFrame
-from ballsight_proto import Ball, BallState, BasePose, Event, Health
+from ballsight_proto import Ball, BallState, BasePose, Event, Health, Knot
 
 FROZEN_S = 0.1  # a real sensor has noise, so a live picture that stays the same for this long is stuck
 AnyPerception = TypeVar("AnyPerception", bound=Perception, covariant=True)
@@ -63,6 +64,7 @@ class Pipeline(Generic[AnyPerception]):
         self._index: int | None = None
         self._frames_dropped = self._t_fresh_ns = 0
         self._unsettled = False
+        self.heard: Sequence[CameraReport] = ()
         self._warnings: tuple[str, ...] = ()
         self._late_fault: str | None = None  # from `settle`, for the next message
 
@@ -101,12 +103,30 @@ class Pipeline(Generic[AnyPerception]):
             return
         self._unsettled, tracker = False, self._parts.tracker
         try:
-            if late := self.perception.explore(tracker.measured()):
-                tracker.adopt(self._view, late)
+            late = self.perception.explore(tracker.resume(self._view))
+            tracker.catch_up(self._view, late, self.perception.recover)
+            self.perception.settle(tracker.measured(), self._view.rig)
             if shown := self._parts.auditor.watch(self._view, self.perception.observation.detections + late):
                 tracker.check_offset(shown.offset_px, shown.offset_sigma_px)
         except Exception as error:
             self._late_fault = self._name_fault(error)
+
+    def hear(self, reports: Sequence[CameraReport]) -> None:
+        """What the other cameras have sent. Call it after each `settle`, with or without any."""
+        self.heard = reports
+        try:
+            self._parts.tracker.hear(self._ledger.now_ns, reports)
+        except Exception as error:
+            self._late_fault = self._name_fault(error)
+
+    def cues(self) -> tuple[Knot, ...]:
+        return self._parts.tracker.cues()
+
+    def report(self, name: str, state: BallState) -> CameraReport:
+        """What this camera tells the service of a frame that has been settled."""
+        found, believed = self.perception.observation, self.measured(state.ball)
+        seen = [*found.detections, *found.late, *(one for _, one in found.recovered)] if state.status in WELL else []
+        return CameraReport.of(name, state, self.rig, believed, seen)
 
     def fault(self, fault: Fault, source: SourceState) -> BallState:
         """The message for when there is no frame."""
@@ -143,13 +163,15 @@ class Pipeline(Generic[AnyPerception]):
         rig = self._locate(t_ns)
         self._refuse_unusable(observation, t_ns)
         scene_motion = perception.take(rig)
+        if rig and observation.outlook.aim and scene_motion is not None and (scene_motion != STILL).any():
+            rig = rig.panned(scene_motion)
         self._view = view = Viewpoint(
             t_ns, rig, STILL if scene_motion is None else scene_motion, source.delay.sigma_ns / 1e9
         )
         if scene_motion is None:
             tracker.repeat(view)
             return
-        hints = tracker.predict(view)
+        hints = tracker.predict(view) + cued_hints(view, frame.cues)
         self._on_stage("hints")
         detections = perception.detect(hints)
         self._on_stage("detect")
@@ -169,6 +191,8 @@ class Pipeline(Generic[AnyPerception]):
             if (offset_sigma_px := auditor.take_survey(outlook.survey, stated)) is not None:
                 self._parts.tracker.trust_offset(offset_sigma_px)
             rig = auditor.corrected(stated)
+        if rig and outlook.aim:
+            return rig.aimed(outlook.aim)
         return rig and rig.shaken(outlook.shake, outlook.shake_sigma_px)
 
     def _refuse_unusable(self, observation: Observation, t_ns: int) -> None:

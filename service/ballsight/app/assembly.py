@@ -11,7 +11,6 @@ from ballsight.camera.source import Source
 from ballsight.common.errors import InputError
 from ballsight.config.checks import check_settings, check_stereo_pose, warn_of_omissions
 from ballsight.config.settings import Settings
-from ballsight.detect.cuda_driver import pin
 from ballsight.detect.knock import KnockWatch
 from ballsight.detect.perception import ImagePerception
 from ballsight.pipeline import Pipeline, Run
@@ -40,11 +39,9 @@ def assemble(
     else:  # the same file always gives the same lines
         run = Run("track", source.origin, "file", plan.device)
     perceive = partial(choose_perception, settings, plan, size_px, real_time=real_time, knock=knock)
-    chooser = PartChooser(settings, size_px, perceive)
+    chooser = PartChooser(settings, size_px, perceive, live=source.origin == "live")
     pipeline = Pipeline(run, chooser, calibration, settings.intercept, on_stage)
-    if plan.device != "cpu" and source.pool:
-        pin(source.pool.memory)
     warn_of_omissions(settings, stereo=calibration is not None)
     if real_time:
-        warm_up(settings, stereo=calibration is not None)
+        warm_up(settings, stereo=bool(calibration or settings.one_camera))
     return pipeline

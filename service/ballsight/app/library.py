@@ -9,11 +9,14 @@ from types import TracebackType
 from typing import Literal
 
 from ballsight.app.assembly import assemble
+from ballsight.app.camera_hub import CameraHub
 from ballsight.app.live import add_poses
+from ballsight.app.options import Options
+from ballsight.app.other_camera import OtherCamera, naming
 from ballsight.app.warm_up import warm_up
 from ballsight.camera.arrays import ArraySource, Image, checked_eyes, checked_instant, whole_size_px
 from ballsight.common.errors import InputError
-from ballsight.config.checks import check_settings
+from ballsight.config.checks import check_camera_name, check_settings
 from ballsight.config.choices import DEVICES, SEARCHES
 from ballsight.config.settings_file import load_settings
 from ballsight.detect.perception import Perception
@@ -50,6 +53,8 @@ class Tracker:
         check_settings(settings, stereo=settings.camera.calibration is not None)
         self._device, self._search, self._closed = device, search, False
         self._publisher = Publisher(publish, settings) if publish else None
+        self._hub = CameraHub(settings, Options(), {}) if publish else None  # for the remote cameras
+        self._others: dict[str, tuple[ArraySource, OtherCamera]] = {}
         self._running: tuple[ArraySource, Pipeline[Perception]] | None = None
         # What a state does not need is done after `step` has returned, while the caller waits for its next frame.
         self._worker, self._settling = ThreadPoolExecutor(1, "ballsight"), Future[None]()
@@ -77,8 +82,38 @@ class Tracker:
             state = self._publisher.send(pipeline.step(*add_poses(frame, self._publisher, source)))
         else:
             state = pipeline.step(frame, source.state)
-        self._settling = self._worker.submit(pipeline.settle)
+        self._settling = self._worker.submit(self._settle, pipeline)
         return state
+
+    def add(self, camera: str, image: Image, t_capture_ns: int) -> None:
+        """A frame of `[other_cameras.NAME]`, stamped by the main camera's clock. It counts from the next `step` on.
+
+        The image is as for `step`, and so are the errors.
+        """
+        if self._closed:
+            raise InputError("this tracker is closed: make a new one")
+        check_camera_name(self._settings, camera)
+        eyes, t_capture_ns = checked_eyes(image), checked_instant(t_capture_ns)
+        with naming(camera):
+            if camera not in self._others:
+                own, live = self._settings.for_camera(camera), self._publisher is not None
+                source = ArraySource(own.camera, *whole_size_px(eyes), live=live)
+                options = Options(device=self._device, search=self._search)
+                self._others[camera] = source, OtherCamera(camera, source, own, options, real_time=live)
+            source, other = self._others[camera]
+            source.put(eyes, t_capture_ns, ())
+        self._settling.result()
+        frame, pipeline = source.read(), self._running[1] if self._running else None
+        assert frame
+        report = other.look(frame, pipeline.cues() if pipeline else ())
+        if pipeline:
+            pipeline.hear([report])
+
+    def _settle(self, pipeline: Pipeline[Perception]) -> None:
+        pipeline.settle()
+        pipeline.hear(self._hub.take() if self._hub else [])
+        if self._hub:
+            self._hub.cue(pipeline.cues())
 
     def _check(self, eyes: int, t_capture_ns: int, poses: tuple[BasePose, ...]) -> None:
         if eyes > 1 and not self._settings.camera.calibration:
@@ -102,9 +137,10 @@ class Tracker:
     def close(self) -> None:
         self._closed = True
         self._worker.shutdown()
-        if self._publisher:
+        if self._publisher and self._hub:
             self._publisher.close()
-        self._running = self._publisher = None
+            self._hub.close()
+        self._running = self._publisher = self._hub = None
 
     def __enter__(self) -> "Tracker":
         return self

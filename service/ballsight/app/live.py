@@ -1,14 +1,15 @@
 """The frame loop."""
 
-import gc
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from typing import TypeVar
 
+from ballsight.app.camera_hub import CameraHub
 from ballsight.app.pace import PaceWatch
 from ballsight.camera.feeds import Reader, at_own_pace, newest, unpaced
 from ballsight.camera.source import Fault, Source, SourceState
+from ballsight.common.process import no_automatic_collection, sweep
 from ballsight.common.tracebacks import TracebackLog
 from ballsight.detect.perception import Perception
 from ballsight.geometry.frame import Frame
@@ -16,26 +17,14 @@ from ballsight.pipeline import Pipeline
 from ballsight.publish.publisher import Publisher
 from ballsight_proto import BallState
 
-SWEEP_EVERY = 100  # messages
 Watcher = Callable[[Frame | Fault, BallState], None]  # called after each message, and must not wait
 Item = TypeVar("Item", bound=Frame | Fault)
 
 
-@contextmanager
-def _no_automatic_collection() -> Iterator[None]:
-    gc.collect()
-    gc.freeze()  # so that a sweep walks only what the loop has made
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-def _feed(source: Source, reader: Reader, paced: bool) -> Iterator[Frame | Fault]:
+def _feed(source: Source, reader: Reader, paced: bool, hub: CameraHub | None) -> Iterator[Frame | Fault]:
     if source.real_time:
         return newest(reader, source.fps)
-    return at_own_pace(reader, source.delay.ns) if paced else unpaced(reader)
+    return at_own_pace(reader, source.delay.ns, *([hub.announce_shift] if hub else [])) if paced else unpaced(reader)
 
 
 def add_poses(item: Item, publisher: Publisher, source: Source) -> tuple[Item, SourceState]:
@@ -52,13 +41,14 @@ def serve(
     publisher: Publisher,
     watchers: Sequence[Watcher] = (),
     *,
+    hub: CameraHub | None = None,
     paced: bool = True,
     on_stage: Callable[[str], None] = lambda stage: None,
 ) -> Generator[BallState, None, None]:
     """Publishes until the source ends, and closes it. Yields each state once it is out and tidied up after."""
     tracebacks, pace = TracebackLog(), PaceWatch(source)
-    with _no_automatic_collection(), closing(Reader(source)) as reader:
-        for item in _feed(source, reader, paced):
+    with no_automatic_collection(), closing(Reader(source)) as reader:
+        for item in _feed(source, reader, paced, hub):
             on_stage("wait")
             item, now = add_poses(item, publisher, source)
             state = pipeline.fault(item, now) if isinstance(item, Fault) else pipeline.step(item, now)
@@ -69,6 +59,9 @@ def serve(
                 state = publisher.send(pipeline.fault(Fault("internal_error"), now))
             on_stage("publish")
             pipeline.settle()
+            if hub:
+                pipeline.hear(hub.take())
+                hub.cue(pipeline.cues())
             if paced:
                 pace.note(state)
             for watch in watchers:
@@ -77,7 +70,6 @@ def serve(
                 except Exception as error:  # the robot's answer is out, and does not depend on any of them
                     tracebacks.report("recording or monitoring", error)
                     source.warn("monitoring_error", "the recording, the metrics or the live page may have gaps")
-            if state.seq % SWEEP_EVERY == 0:
-                gc.collect()
+            sweep(state.seq)
             on_stage("settle")
             yield state

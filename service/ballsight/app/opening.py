@@ -32,19 +32,25 @@ def files_read(name: str, settings: Settings) -> list[Path | None]:
     """Every file that a run on this source reads, and so must not write."""
     path, model = Path(name), settings.detector.model or shipped_model()
     images = images_in(path) if path.is_dir() else []
-    return [path, *images, *settings.files(), model, half_precision_path(model)]
+    others = [Path(one.source) for one in settings.other_cameras.values() if one.source]
+    return [path, *images, *others, *settings.files(), model, half_precision_path(model)]
 
 
 def open_source(name: str, settings: Settings, *, endless: bool = False) -> tuple[Source, Settings]:
     """The source, and the settings to use with it: `sim` brings its own camera."""
     if is_sim(name):
-        from ballsight.sim.filming import SimSource
+        from ballsight.sim.filming import OneEyeSim, SimSource
         from ballsight.sim.rally import drives
         from ballsight.sim.riding import FollowingSim, ScriptedSim
 
         kind = SimSource if not settings.base else FollowingSim if endless else ScriptedSim
         _, seed, shots, *_ = *name.split(":"), "", ""
-        sim = kind(drives(int(seed or 0), int(shots or 6)), settings.camera, endless=endless)
+        rally = drives(int(seed or 0), int(shots or 6))
+        sim = (
+            OneEyeSim(rally, settings.camera, settings.one_camera.focal_px, endless=endless)
+            if settings.one_camera
+            else kind(rally, settings.camera, endless=endless)
+        )
         return sim, settings.model_copy(update={"camera": sim.camera})
     camera, path = settings.camera, Path(name)
     if match := re.fullmatch(r"zed(?::(\d{1,9}))?", name):

@@ -8,6 +8,7 @@ from ballsight.audit.auditor import Auditor, FixedAuditor, RidingAuditor
 from ballsight.config.settings import Settings
 from ballsight.detect.knock import KnockWatch
 from ballsight.detect.lookout import FixedLookout, RidingLookout
+from ballsight.detect.panning import PanLookout
 from ballsight.detect.perception import ImagePerception
 from ballsight.detect.single import SingleDetector
 from ballsight.detect.stereo import RidingDetector, StereoDetector
@@ -16,9 +17,10 @@ from ballsight.geometry.mount import BaseMount, Mount
 from ballsight.geometry.optics import Calibration
 from ballsight.geometry.rig import Rig
 from ballsight.pipeline import AnyPerception, Parts
-from ballsight.track.in_court import CourtTracker
+from ballsight.track.fusion import MultiCameraTracker
 from ballsight.track.in_pixels import PixelTracker
 from ballsight.track.ledger import Ledger
+from ballsight.track.one_eye import OneEyeTracker
 from ballsight.track.revision import Reviser
 
 SizePx = tuple[int, int]  # of the whole picture
@@ -29,8 +31,8 @@ def choose_perception(
 ) -> ImagePerception:
     """`knock` is an earlier watch of this camera, which knows where it stood."""
     ftoc, diameter_m, lines = settings.detector.ftoc, settings.ball.diameter_m, settings.court.lines
-    if not rig:
-        return ImagePerception(SingleDetector(plan.make, *size_px), ftoc=ftoc)
+    if not rig or rig.eyes == 1:
+        return ImagePerception(SingleDetector(plan.make, *size_px), PanLookout() if rig and lines else None, ftoc=ftoc)
     if settings.base:
         riding = RidingLookout(lines=lines, real_time=real_time)
         return ImagePerception(RidingDetector(plan.make, rig, diameter_m), riding, ftoc=ftoc)
@@ -41,26 +43,35 @@ def choose_perception(
 
 
 class PartChooser(Generic[AnyPerception]):
-    def __init__(self, settings: Settings, size_px: SizePx, perceive: Callable[[Rig | None], AnyPerception]) -> None:
-        self._settings, self._size_px, self._perceive = settings, size_px, perceive
+    def __init__(
+        self,
+        settings: Settings,
+        size_px: SizePx,
+        perceive: Callable[[Rig | None], AnyPerception],
+        *,
+        live: bool = False,
+    ) -> None:
+        self._settings, self._size_px, self._perceive, self._live = settings, size_px, perceive, live
         self._poses = PoseHistory(settings.base) if settings.base else None  # they outlast a change of calibration
 
     def __call__(self, calibration: Calibration | None, ledger: Ledger) -> Parts[AnyPerception]:
         revisers = list(self._revisers(ledger, None if calibration else self._size_px))
+        if not calibration and (lens := self._settings.one_camera):
+            rig = Rig.from_settings(Calibration.of_one_eye(lens.focal_px, *self._size_px), self._settings.camera)
+            tracker = OneEyeTracker(ledger, self._settings, live=self._live)
+            return Parts(Mount(rig), self._perceive(rig), tracker, Auditor(), revisers)
         if not calibration:
             return Parts(Mount(None), self._perceive(None), PixelTracker(ledger), Auditor(), revisers)
         rig = Rig.from_settings(calibration, self._settings.camera)
         mount = BaseMount(rig, self._poses) if self._poses else Mount(rig)
         auditor = RidingAuditor(self._settings) if self._poses else FixedAuditor(self._settings, rig)
-        return Parts(mount, self._perceive(rig), CourtTracker(ledger, self._settings), auditor, revisers)
+        return Parts(
+            mount, self._perceive(rig), MultiCameraTracker(ledger, self._settings, live=self._live), auditor, revisers
+        )
 
     def _revisers(self, ledger: Ledger, one_camera_px: SizePx | None) -> Iterator[Reviser]:
         """Each is imported only if it is chosen."""
         settings = self._settings
-        if settings.one_camera:
-            from ballsight.methods.one_camera import OneCamera3d
-
-            yield OneCamera3d(settings, self._size_px)
         if settings.wall:
             from ballsight.wall.wall_events import WallWatch
 

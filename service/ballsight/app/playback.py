@@ -7,7 +7,8 @@ from tqdm import tqdm
 
 from ballsight.app.assembly import assemble
 from ballsight.app.opening import brings_poses, open_source
-from ballsight.app.options import Options
+from ballsight.app.options import Options, is_recording
+from ballsight.app.other_camera import PlayedCamera
 from ballsight.camera.feeds import Reader, in_order
 from ballsight.camera.pose_file import read_poses, with_poses
 from ballsight.common.errors import InputError
@@ -30,9 +31,11 @@ class Playback:
             )
         self._name, self._poses = name, read_poses(poses_file) if poses_file else None
         self.source, self.settings = open_source(name, settings)
-        self._reader = Reader(self.source)
+        self._reader, self._others = Reader(self.source), list[PlayedCamera]()
         try:
             self.pipeline = assemble(self.source, self.settings, options.device, options.search, real_time=False)
+            for camera in () if is_recording(name) else settings.other_cameras:
+                self._others.append(PlayedCamera(camera, settings, options, name))
         except BaseException:
             self.close()
             raise
@@ -41,9 +44,16 @@ class Playback:
         frames = with_poses(in_order(self._reader), self._poses) if self._poses else in_order(self._reader)
         for frame in frames:
             yield frame, self.pipeline.step(frame, self.source.state)
+            if self.settings.other_cameras:
+                self.pipeline.settle()
+                cues, reports = self.pipeline.cues(), self.source.reports_until(frame.index)
+                reports += [report for one in self._others for report in one.reports_until(frame.t_capture_ns, cues)]
+                self.pipeline.hear(reports)
 
     def with_progress(self) -> Iterable[tuple[Frame, BallState]]:
         return tqdm(self, self._name, self.source.frame_count, leave=False, unit=" frames", disable=None)
 
     def close(self) -> None:
         self._reader.close()
+        for one in self._others:
+            one.close()

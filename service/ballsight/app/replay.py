@@ -69,16 +69,21 @@ class RecordedPerception:
             return None
         return _detection(best.found) if best.found.diameter_px / hint.diameter_px < SAME_HINT_RATIO else None
 
-    def explore(self, balls: Sequence[Detection]) -> list[Detection]:
+    def explore(self, hints: Sequence[Hint]) -> list[Detection]:
         self._fail_as("explore")
         return [*map(_detection, self._stored.late)]
+
+    def settle(self, balls: Sequence[Detection], rig: Rig | None) -> None:
+        self._fail_as("settle")
 
 
 def replay(recording: Recording, settings: Settings) -> Iterator[tuple[BallState, bool]]:
     """Each state, and whether it equals the recorded one in every bit."""
     opening, perception = recording.opening, RecordedPerception()
     calibration = next((entry.calibration for entry in recording.entries(quiet=True) if entry.observation), None)
-    chooser = PartChooser(settings, (opening.width_px, opening.height_px), lambda _: perception)
+    chooser = PartChooser(
+        settings, (opening.width_px, opening.height_px), lambda _: perception, live=opening.run.origin == "live"
+    )
     run = Run(**opening.run.model_dump(exclude={"valid_for_ns", "delay"}))
     pipeline, source = (
         Pipeline(run, chooser, calibration, settings.intercept),
@@ -95,5 +100,6 @@ def replay(recording: Recording, settings: Settings) -> Iterator[tuple[BallState
             pipeline.settle()
         else:
             state = pipeline.fault(Fault(old.status, poses), source)
+        pipeline.hear(entry.reports)
         same = state.model_dump(exclude=ADDED) == old.model_dump(exclude=ADDED)  # type: ignore[arg-type]
         yield state.model_copy(update={"origin": "replay", "clock_id": "file"}), same

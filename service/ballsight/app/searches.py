@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ballsight.common.errors import InputError
+from ballsight.config.choices import SEARCHES
 from ballsight.config.settings import DetectorSettings, Settings
+from ballsight.detect.devices import choose_device
 from ballsight.detect.model_file import shipped_model
 from ballsight.detect.recolouring import recolouring_for
-from ballsight.detect.runtime import choose_device
 from ballsight.detect.search import Search
+from ballsight.detect.whole_picture import WholePicture
+from ballsight.detect.window_network import WindowNetwork
 from ballsight.detect.window_search import WindowSearch
 
 log = logging.getLogger(__name__)
@@ -19,18 +22,18 @@ class SearchPlan(NamedTuple):
     detector: DetectorSettings
     ball_colour: str | None
     device: str
+    network: WindowNetwork
     name: str  # `full` or `windows` for the default detector; else the detector's own
 
     def make(self, width_px: int, height_px: int) -> Search:
+        """For eyes of this size."""
         settings, recolouring = self.detector, recolouring_for(self.ball_colour)
-        other_device = "cpu" if self.device == "cpu" else "cuda"  # only the default's graph is built for TensorRT
+        other_device = "cpu" if self.device == "cpu" else "cuda"  # only the windows' graph is built for TensorRT
         search: Search
-        if self.name == "windows":
-            search = WindowSearch(yolobr_model(settings), self.device, recolouring)
-        elif self.name == "full":
-            from ballsight.detect.full_search import FullSearch  # it needs onnx, which is slow to load
-
-            search = FullSearch(yolobr_model(settings), self.device, recolouring, width_px, height_px)
+        if self.name in SEARCHES:
+            model = yolobr_model(settings)
+            whole = WholePicture(model, other_device, recolouring, width_px, height_px) if self.name == "full" else None
+            search = WindowSearch(self.network, recolouring, whole)
         else:
             from ballsight.methods.detectors import make_search
 
@@ -56,9 +59,7 @@ def plan_search(whole: Settings, device: str, search: str | None) -> SearchPlan:
     settings = whole.detector
     if search and settings.name != "yolobr":
         raise InputError(f"--search is the default detector's, and {settings.name} has one way only: leave it out")
-    if (device, search) == ("tensorrt", "windows"):
-        raise InputError("a TensorRT engine has one shape, and windows vary in number: use --search full")
-    chosen, reason = choose_device(device, yolobr_model(settings))
+    chosen, reason, network = choose_device(device, yolobr_model(settings))
     if device == "auto":
         log.info("device auto chose %s: %s", chosen, reason)
-    return SearchPlan(settings, whole.ball.colour, chosen, search_name(settings, chosen, search))
+    return SearchPlan(settings, whole.ball.colour, chosen, network, search_name(settings, chosen, search))

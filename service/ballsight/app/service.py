@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ballsight.app.assembly import assemble
+from ballsight.app.camera_hub import CameraHub
 from ballsight.app.live import Watcher, serve
 from ballsight.app.opening import open_source
-from ballsight.app.options import Options
+from ballsight.app.options import Options, is_recording
+from ballsight.app.other_camera import naming, source_of
 from ballsight.app.supervisor import START_S, Heartbeat
 from ballsight.audit.report import warning_sentences
 from ballsight.camera.feeds import FAULT_PERIOD_S
 from ballsight.camera.source import Source
 from ballsight.common.errors import WELL, InputError
+from ballsight.config.checks import check_settings
 from ballsight.config.settings import Settings
 from ballsight.detect.perception import Perception
 from ballsight.pipeline import Pipeline
@@ -46,23 +49,33 @@ def run_service(
 
         outputs = outputs._replace(record=choose_path(outputs.record, heartbeat.restarts))
     source, settings = _wait_for_camera(name, settings, publisher, heartbeat)
-    # With the last child's watch, or a restart would take a camera that had been knocked for one at home.
-    pipeline = assemble(source, settings, options.device, options.search, real_time=True, knock=heartbeat.saved())
     with ExitStack() as stack:
+        hub = stack.enter_context(closing(start_cameras(name, settings, options))) if settings.other_cameras else None
+        pipeline = assemble(source, settings, options.device, options.search, real_time=True, knock=heartbeat.saved())
+        if hub and not source.real_time:
+            hub.wait_for_cameras()
         watchers = _start_watchers(stack, outputs, source, settings, pipeline, publisher, heartbeat.restarts)
         log.info(
             "publishing %dx%d at %.4g fps on %s", source.width_px, source.height_px, source.fps, publisher.endpoint
         )
         heartbeat.beat(settings.service.restart_after_s, live=source.origin == "live")
-        faults, t_saved_ns = _FaultLog(), 0
-        for state in stack.enter_context(closing(serve(source, pipeline, publisher, watchers))):
-            if (knock := pipeline.perception.lookout.knock) and knock.t_renewed_ns != t_saved_ns:
-                t_saved_ns = knock.t_renewed_ns
-                heartbeat.save(knock)
+        faults = _FaultLog()
+        for state in stack.enter_context(closing(serve(source, pipeline, publisher, watchers, hub=hub))):
+            heartbeat.keep(pipeline.perception.lookout.knock)
             faults.note(state)
             if faults.current not in CURED_BY_A_RESTART:
                 heartbeat.expect_within(settings.service.restart_after_s - (time.monotonic() - source.t_read_s))
         heartbeat.expect_within(FINISH_RECORDING_S)
+
+
+def start_cameras(main_source: str, settings: Settings, options: Options) -> CameraHub:
+    sources = {}
+    for name, camera in settings.other_cameras.items():
+        if not (camera.is_remote or is_recording(main_source)):
+            with naming(name):
+                check_settings(settings.for_camera(name), stereo=not camera.focal_px)
+                sources[name] = source_of(name, settings, main_source)
+    return CameraHub(settings, options, sources)
 
 
 def _wait_for_camera(
@@ -113,6 +126,7 @@ class _FaultLog:
     def __init__(self) -> None:
         self.current: str | None = None
         self._t_last_s, self._warnings = 0.0, tuple[str, ...]()
+        self._cameras: dict[str, str] = {}
 
     def note(self, state: BallState) -> None:
         if (health := state.health) and health.warnings != self._warnings:
@@ -120,6 +134,10 @@ class _FaultLog:
                 if name not in self._warnings:
                     log.warning("%s", sentence)
             self._warnings = health.warnings
+        for name, camera in health.cameras.items() if health else ():
+            if camera.status != self._cameras.get(name, "unheard") and camera.status != "checking":
+                log.info("the camera %s is %s%s", name, camera.status, f": {camera.advice}" if camera.advice else "")
+                self._cameras[name] = camera.status
         if state.status not in (*WELL, "checking"):
             if state.status != self.current:
                 log.warning(

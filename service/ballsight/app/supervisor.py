@@ -31,10 +31,13 @@ class Heartbeat:
     def __init__(self) -> None:
         self._due_s, self._live, self.restarts = multiprocessing.RawValue("d"), multiprocessing.RawValue("b"), 0
         self._ready, self._saved_state = multiprocessing.RawValue("b"), os.memfd_create("saved_state")
+        self._t_saved_ns = 0
 
-    def save(self, state: object) -> None:
-        """For the next child."""
-        os.pwrite(self._saved_state, pickle.dumps(state), 0)
+    def keep(self, knock_watch: Any) -> None:
+        """For the next child, whenever it has been renewed. That would take a knocked camera for one at home."""
+        if knock_watch and knock_watch.t_renewed_ns != self._t_saved_ns:
+            self._t_saved_ns = knock_watch.t_renewed_ns
+            os.pwrite(self._saved_state, pickle.dumps(knock_watch), 0)
 
     def saved(self) -> Any:
         content = os.pread(self._saved_state, os.fstat(self._saved_state).st_size, 0)
@@ -73,8 +76,12 @@ def _stop_once(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _child(work: Callable[[Heartbeat], None], heartbeat: Heartbeat) -> None:
+def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _child(work: Callable[[Heartbeat], None], heartbeat: Heartbeat) -> None:
+    die_with_parent()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop_once)
     try:

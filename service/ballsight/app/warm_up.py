@@ -10,7 +10,9 @@ from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
 from ballsight.detect.knock import GLIMPSES, KnockWatch
 from ballsight.detect.motion import largest_change
+from ballsight.flight.conditions import Conditions
 from ballsight.flight.measurements import make_measurement
+from ballsight.flight.model import MOTION_SIZE
 from ballsight.flight.parabola import fit_parabola
 from ballsight.geometry.base_poses import PoseHistory
 from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
@@ -51,6 +53,7 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
             if motion := base.at(step):
                 riding = rig.on_base(motion._replace(rates=np.zeros(6)))
                 alignment.apply(history, riding)
+                history.fill()
         rig = riding
         Landmarks().check(image, 0, rig)
     for frame in range(5):
@@ -60,5 +63,10 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
         tracker.predict(view)
         tracker.update(view, pair, lambda _: None)
         tracker.conclude(settings.intercept)
-    near_m = rig.triangulate(*pair)
+        tracker.resume(view)
+        tracker.catch_up(view, [], lambda _: None)
+    near_m, conditions = rig.triangulate(*pair), Conditions(settings)
+    state, covariance = conditions.prior(0.0, near_m)
+    conditions.launches.learn(-np.ones(MOTION_SIZE), np.eye(MOTION_SIZE))
+    conditions.launches.reweigh(state, covariance, conditions.physics, 0.1, 1.0)
     fit_parabola(np.array([make_measurement(rig, t_s, pair, near_m, 0.0) for t_s in (0.0, 0.1)]), near_m, near_m)

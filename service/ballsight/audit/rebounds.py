@@ -8,11 +8,12 @@ import numpy as np
 from ballsight.audit.arcs import Arc, ArcPoint
 from ballsight.config.settings import Settings
 from ballsight.flight import model
-from ballsight.flight.conditions import Conditions, spin_prior
-from ballsight.flight.filter import FitWindow, gauss_newton
+from ballsight.flight.conditions import Conditions
+from ballsight.flight.launches import spin_prior
 from ballsight.flight.measurements import CENTRE, SEEN_S, make_measurement
 from ballsight.flight.model import DISPARITY_PX, GRAVITY_M_S2, SPIN, VELOCITY, Z
 from ballsight.flight.parabola import Parabola, fit_parabola
+from ballsight.flight.refit import FitWindow, gauss_newton
 from ballsight.geometry.frame import LEFT
 
 # To each side of the bounce. Drag leaves a longer arc no parabola, but a slow camera needs enough points too.
@@ -106,13 +107,13 @@ def check_ground(rebound: Rebound, settings: Settings) -> GroundCheck:
     t_s = lifted[0, LEFT, SEEN_S]
     ends_m = (rebound.before.position_at(one[LEFT, SEEN_S]) for one in rebound.measurements[[0, -1]])
     rough = fit_parabola(rebound.measurements, *ends_m)
-    mean, variance = conditions.prior(t_s, rough.position_at(t_s) + (0, 0, LIFTED_M))
-    mean[VELOCITY], information = rough.velocity_at(t_s), np.diag(1 / variance)
+    mean, covariance = conditions.prior(t_s, rough.position_at(t_s) + (0, 0, LIFTED_M))
+    mean[VELOCITY], information = rough.velocity_at(t_s), np.linalg.inv(covariance)
     mean[SPIN], spin_covariance = spin_prior(mean[VELOCITY])
     information[SPIN, SPIN] = np.linalg.inv(spin_covariance)
-    window = FitWindow(t_s, 0, mean, information, mean.copy())
+    window = FitWindow(t_s, 0, mean, information, mean.copy(), covariance)
     for _ in range(3):
-        window.fit, information, _ = gauss_newton(conditions.physics, window, lifted)
+        window.fit, information, _ = gauss_newton(conditions.physics, window, window.fit, lifted)
     state, jacobian, _ = model.propagate(window.fit, conditions.physics, rebound.t_s - t_s)
     both = (jacobian @ np.linalg.inv(information) @ jacobian.T)[np.ix_(*[(Z, DISPARITY_PX)] * 2)]
     height_m, gain = state[Z] - LIFTED_M - settings.ball.diameter_m / 2, both[0, 1] / (both[0, 0] + GROUND_SIGMA_M**2)

@@ -5,6 +5,7 @@ from collections import Counter
 from ballsight.common.errors import WELL
 from ballsight_proto import BallState, Health
 
+STARTING_FRAMES = 3  # another camera cannot have been heard before
 _WARNINGS = {
     "knock_watch_off": "The picture has too few steady corners, so a knock to the camera would not be noticed.",
     "eyes_unchecked": "The pictures have too little detail to check the eyes against the calibration.",
@@ -36,6 +37,7 @@ class RunReport:
         self._advice: dict[str, str] = {}
         self._warnings: dict[str, str] = {}
         self._checked_by: str | None = None
+        self._cameras: Counter[tuple[str, str, str]] = Counter()
 
     def note(self, state: BallState) -> None:
         if state.status not in WELL:
@@ -44,6 +46,8 @@ class RunReport:
             self._advice |= {state.status: health.advice} if health.advice else {}
             self._warnings |= warning_sentences(health)
             self._checked_by = health.pose_checked_by
+            for name, camera in health.cameras.items():
+                self._cameras[name, camera.status, camera.advice or ""] += 1
 
     def sentences(self) -> list[str]:
         faults = [
@@ -51,4 +55,9 @@ class RunReport:
             for status, frames in self._faults.items()
         ]
         unchecked = [_CHECKED_BY[self._checked_by]] if self._checked_by in _CHECKED_BY else []
+        faults += [
+            f"For {frames} frames the camera {name} was set aside as {status}. {advice}".strip()
+            for (name, status, advice), frames in self._cameras.items()
+            if status != "ok" and frames > STARTING_FRAMES
+        ]
         return [*faults, *self._warnings.values(), *unchecked]

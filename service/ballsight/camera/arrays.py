@@ -76,7 +76,7 @@ class ArraySource(Source):
         )
         if live and camera.capture_delay_ms is not None:
             self.delay = capture_delay(camera, self.fps, usb_zed=False)
-        self._new_image()  # the pool is pinned before the first frame
+        self._new_image()  # so that no frame waits for the pool's memory
         self._periods_ns: deque[int] = deque(maxlen=RATE_FRAMES)
         self._frame: Frame | None = None
 

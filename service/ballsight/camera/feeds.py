@@ -4,13 +4,14 @@ import contextlib
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ballsight.camera.source import Fault, Source
 from ballsight.geometry.frame import Frame
 
 FAULT_PERIOD_S = 0.1
+HEAD_START_NS = 100_000_000  # for the reader, and for other cameras' recordings
 READ_AHEAD_BYTES = 50_000_000
 
 
@@ -67,11 +68,16 @@ def in_order(reader: Reader) -> Iterator[Frame]:
             yield item
 
 
-def at_own_pace(reader: Reader, capture_delay_ns: int) -> Iterator[Frame]:
-    """Plays a recording as a camera would: stamped by the host's clock, and skipping what has been overtaken."""
+def at_own_pace(
+    reader: Reader, capture_delay_ns: int, agree: Callable[[int], int] = lambda shift_ns: shift_ns
+) -> Iterator[Frame]:
+    """Plays a recording as a camera would: stamped by the host's clock, and skipping what has been overtaken.
+
+    `agree` is told the shift from the recording's stamps to that clock, and may choose another.
+    """
     frames = in_order(reader)
     frame = next(frames, None)
-    shift_ns = time.monotonic_ns() + 50_000_000 - (frame.t_capture_ns if frame else 0)  # lets the reader get ahead
+    shift_ns = agree(time.monotonic_ns() + HEAD_START_NS - (frame.t_capture_ns if frame else 0))
     while frame:
         due_ns = frame.t_capture_ns + shift_ns
         peeked = reader.ready

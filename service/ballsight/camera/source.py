@@ -15,6 +15,7 @@ from ballsight.common.errors import InputError
 from ballsight.common.pool import FramePool
 from ballsight.geometry.frame import Frame
 from ballsight.geometry.optics import Calibration
+from ballsight.geometry.reports import CameraReport
 from ballsight_proto import BasePose
 
 log = logging.getLogger(__name__)
@@ -93,6 +94,10 @@ class Source(ABC):
         if not images:
             raise InputError(f"the source has no frame {first}: give a whole recording, or an earlier frame")
         return np.sort(images, axis=0)[len(images) // 2].copy()
+
+    def reports_until(self, index: int) -> list[CameraReport]:
+        """A recording also holds what the other cameras sent. Each report is given once, with this frame or later."""
+        return []
 
     def follow(self, poses: tuple[BasePose, ...]) -> None:  # noqa: B027
         """A simulated camera rides on the base; a real one needs no telling."""

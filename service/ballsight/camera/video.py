@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -16,6 +18,8 @@ from ballsight.geometry.frame import Frame
 log = logging.getLogger(__name__)
 
 SAME_RATE_SHARE = 0.02  # a file at 59.94 fps, or with a few frames lost, knows its rate better than a setting of 60
+# A camera's tags need not be UTF-8. PyAV 19 bears with that, and earlier releases must be told to.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
 
 class VideoSource(Source):
@@ -26,9 +30,7 @@ class VideoSource(Source):
             raise InputError(f"{path} is empty: give a video that has frames")
         try:
             # A playlist may name any address; only local files are read.
-            self._container = av.open(
-                str(path.resolve()), container_options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-            )
+            self._container = av.open(str(path.resolve()), container_options={"protocol_whitelist": "file"}, **ANY_TAGS)
         except (av.FFmpegError, OSError) as error:
             raise InputError(f"{path} is not a video ({error.strerror}): give a whole video file") from error
         try:
@@ -43,8 +45,8 @@ class VideoSource(Source):
         if not streams or kind in ("tty", "image2", "bin", "xbin", "adf", "idf") or kind.endswith("_pipe"):
             raise InputError(f"{self._path} is not a video: give a video file, or a folder of images")
         self._stream = streams[0]
-        self._stream.thread_type = "AUTO"
-        self._set_size(self._stream.width, self._stream.height)
+        (codec := self._stream.codec_context).thread_type = "AUTO"
+        self._set_size(codec.width, codec.height)
         self.fps = float(self._stream.average_rate or self._stream.guessed_rate or 30)
         self._own_fps = self.fps
         if self._true_fps and abs(self._true_fps / self.fps - 1) > SAME_RATE_SHARE:
@@ -70,8 +72,8 @@ class VideoSource(Source):
         for picture in self._decoded():
             index += 1
             stamp_ns = index * period_ns
-            if picture.pts is not None and self._stream.time_base:
-                stamp_ns = round(picture.pts * self._stream.time_base * 10**9)
+            if picture.pts is not None and (tick_s := self._stream.time_base):
+                stamp_ns = round(Fraction(picture.pts * tick_s.numerator * 10**9, tick_s.denominator))
             if t_ns is not None and stamp_ns + shift_ns <= t_ns:  # joined files restart their stamps
                 shift_ns = t_ns + period_ns - stamp_ns
             if t_ns is not None and self._damaged > skipped:  # a lost frame keeps its number

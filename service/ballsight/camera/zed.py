@@ -51,8 +51,6 @@ def import_sdk() -> Any:
 class ZedSource(Source):
     def __init__(self, settings: CameraSettings, serial: int | None = None, recording: Path | None = None) -> None:
         self._sl = sl = import_sdk()
-        if settings.gpu_images and not (hasattr(sl.Camera, "read") and importlib.util.find_spec("cupy")):
-            raise InputError("camera.gpu_images needs ZED SDK 5 and CuPy: install them, or remove the setting")
         self._settings, self._serial, self._recording = settings, serial, recording
         self.origin = "replay" if recording else "live"
         self._camera, self._mat, self._runtime = sl.Camera(), sl.Mat(), sl.RuntimeParameters()
@@ -201,15 +199,10 @@ class ZedSource(Source):
         repeated, self._stamp_ns = stamp_ns == self._stamp_ns, stamp_ns
         if repeated or t_arrival_ns <= self._t_arrival_ns or not (self._recording or -1e6 < age_ns < MAX_AGE_NS):
             return None
-        memory = self._sl.MEM.GPU if self._settings.gpu_images else self._sl.MEM.CPU
-        if self._camera.retrieve_image(self._mat, self._sl.VIEW.SIDE_BY_SIDE, memory).value > 0:
+        if self._camera.retrieve_image(self._mat, self._sl.VIEW.SIDE_BY_SIDE, self._sl.MEM.CPU).value > 0:
             return None
-        # Either way drops the alpha channel, and so copies the picture out of the SDK's reused buffer.
-        image, on_device = self._new_image(), None
-        if self._settings.gpu_images:
-            (on_device := self._mat.get_data(memory)[..., :3].copy()).get(out=image)
-        else:
-            cv2.cvtColor(self._mat.get_data(), cv2.COLOR_BGRA2BGR, image)
+        # This drops the alpha channel, and so copies the picture out of the SDK's reused buffer.
+        cv2.cvtColor(self._mat.get_data(), cv2.COLOR_BGRA2BGR, image := self._new_image())
         self._index += self._periods_between(self._t_arrival_ns, t_arrival_ns)
         self._t_arrival_ns, self._reopen_wait_s = t_arrival_ns, REOPEN_WAIT_S[0]
         t_capture_ns = t_arrival_ns - self.delay.ns
@@ -218,7 +211,7 @@ class ZedSource(Source):
         if not self._recording:
             self._exposure.meter(image, t_arrival_ns)
         t_host_ns = None if self._recording else t_arrival_ns
-        return Frame(image, self._index, t_capture_ns, t_host_ns, self.calibration, on_device, up=self._up)
+        return Frame(image, self._index, t_capture_ns, t_host_ns, self.calibration, up=self._up)
 
     def _fail(self, name: str) -> Fault:
         if self._recording:

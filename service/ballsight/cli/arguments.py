@@ -22,6 +22,7 @@ JOBS = {
     "keys": "make the keys that a service and its clients need off loopback",
     "doctor": "check the installation, the camera and the settings",
     "run": "run the service: publish the newest frame's ball state",
+    "camera": "run another camera on this computer, and send what it sees to the service",
     "listen": "subscribe and print",
     "view": "serve a live page of what the service sees",
     "track": "process every frame of a recording, one JSON message a line",
@@ -94,18 +95,22 @@ def make_parser() -> argparse.ArgumentParser:
 
     ways = "the court's lines, clicked points, printed sheets, or a bouncing ball; print writes the sheets"
     add("calibrate", "method", choices=("court", "points", "board", "bounces", "print"), help=ways)
-    add("run doctor calibrate delay", "source", nargs="?", default="zed", metavar="SOURCE", help=_SOURCE)
+    add("camera", "name", metavar="NAME", help="as in [other_cameras.NAME]")
+    add("camera", "--to", required=True, metavar="ENDPOINT", help="the service's address for this camera")
+    path("camera", "--config", "FILE", "the service's settings", required=True)
+    add("calibrate", "--camera", metavar="NAME", help="calibrate [other_cameras.NAME], and not the main camera")
+    add("run camera doctor calibrate delay", "source", nargs="?", default="zed", metavar="SOURCE", help=_SOURCE)
     add("bench", "source", nargs="?", default="sim", metavar="SOURCE", help=_SOURCE)
     add("track wall", "source", metavar="SOURCE", help=_RECORDINGS)
     path("run doctor calibrate track bench evaluate label wall trials", "--config", "FILE", "settings, in TOML")
     add(
-        "run doctor calibrate track demo bench evaluate label wall trials",
+        "run camera doctor calibrate track demo bench evaluate label wall trials",
         "--device",
         choices=DEVICES,
         default="auto",
     )
     add(
-        "run doctor track demo bench evaluate label wall trials",
+        "run camera doctor track demo bench evaluate label wall trials",
         "--search",
         choices=SEARCHES,
         help="default: full on a GPU, windows on a CPU",
@@ -145,7 +150,7 @@ def make_parser() -> argparse.ArgumentParser:
     path("run", "--record", "FILE.mcap", "or a folder, for a new file at each start")
     add("run", "--record-frames", choices=("video", "svo", "none"), help="default: video")
     add("run", "--metrics", type=_address, metavar="[HOST:]PORT", help="serve Prometheus metrics")
-    path("listen view", "--key", "FILE.secret", "for a service off loopback")
+    path("camera listen view", "--key", "FILE.secret", "for a service off loopback")
     add("listen", "--json", action="store_true", help="print each message as a line of JSON")
     add("replay", "source", metavar="FILE.mcap")
     path("replay", "--config", "FILE", "instead of the recorded settings")

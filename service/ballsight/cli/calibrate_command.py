@@ -6,6 +6,7 @@ from ballsight.app.opening import files_read, open_source
 from ballsight.camera.source import Source
 from ballsight.common.errors import InputError
 from ballsight.common.files import refuse_overwriting, require_suffix
+from ballsight.config.checks import check_camera_name
 from ballsight.config.settings import Settings
 from ballsight.config.settings_file import load_settings
 from ballsight.detect.lookout import is_side_by_side
@@ -32,6 +33,9 @@ def main(arguments: Namespace) -> None:
     if arguments.points and arguments.method != "points":
         raise InputError(f"--points belongs to calibrate points, not {arguments.method}")
     settings = load_settings(arguments.config)
+    if arguments.camera:
+        check_camera_name(settings, arguments.camera)
+        settings = settings.for_camera(arguments.camera)
     if arguments.base_at and not settings.base:
         raise InputError("--base-at needs a [base] section in the settings")
     if settings.base and arguments.method in ("court", "points") and not arguments.base_at:
@@ -53,6 +57,7 @@ def main(arguments: Namespace) -> None:
             up=up,
             base_at=arguments.base_at,
             relative_to="base" if settings.base else "court",
+            camera=arguments.camera,
         )
         if arguments.method == "bounces":  # which keep the place that they were given
             from ballsight.tools.calibrate.bounces import watch_bounces  # the detector is slow to load
@@ -74,7 +79,9 @@ def main(arguments: Namespace) -> None:
 def _from_lines(arguments: Namespace, settings: Settings, source: Source) -> None:
     from ballsight.tools.calibrate import court_lines  # compiled, and so slow to load
 
-    picture = arguments.picture or arguments.config.with_name(f"{arguments.config.stem}-court.png")
+    picture = arguments.picture or arguments.config.with_name(
+        f"{arguments.config.stem}-{arguments.camera or 'court'}.png"
+    )
     require_suffix(picture, (".png",))
     refuse_overwriting([picture], [arguments.config, *files_read(arguments.source, settings)])
     camera, image, focal_px = settings.camera, source.still(count=STILL_FRAMES), None
@@ -99,5 +106,8 @@ def _from_lines(arguments: Namespace, settings: Settings, source: Source) -> Non
         base_at=arguments.base_at,
         relative_to="base" if settings.base else "court",
         focal_px=focal_px,
+        camera=arguments.camera,
     )
     print(f"{found.remark}\nLook at {picture}: its dots should lie on the lines.")
+    if arguments.camera and not stated:
+        print("If this camera is in the far half, give it a rough position and yaw_deg, and run this again.")

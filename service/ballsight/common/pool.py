@@ -1,4 +1,4 @@
-"""Reuses the memory of frames, since fresh pages cost time and a GPU reads only pinned ones directly."""
+"""Reuses the memory of frames, since fresh pages cost time."""
 
 import weakref
 

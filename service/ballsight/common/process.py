@@ -1,10 +1,14 @@
 """Sets up a process that is ballsight's own. The library leaves its caller's process alone."""
 
+import gc
 import logging
 import os
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
+SWEEP_EVERY = 100  # frames
 _PRIORITIES = {logging.ERROR: "<3>", logging.WARNING: "<4>"}
 # The libraries read these once, when they load.
 _ENVIRONMENT = {
@@ -44,3 +48,19 @@ def set_up_process() -> None:
         signal.signal(number, _interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         signal.signal(signal.SIGHUP, _interrupt)
+
+
+@contextmanager
+def no_automatic_collection() -> Iterator[None]:
+    gc.collect()
+    gc.freeze()  # so that a sweep walks only what the loop has made
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def sweep(count: int) -> None:
+    if count % SWEEP_EVERY == 0:
+        gc.collect()

@@ -39,6 +39,10 @@ def check_settings(settings: Settings, *, stereo: bool) -> None:
         (one_camera and stereo, "[one_camera] is for a source with no stereo calibration: remove it"),
         (one_camera and not position, "[one_camera] needs the pose: set camera.position and its angles"),
         (one_camera and settings.predictor.name != "flight", "[one_camera] works only with the flight predictor"),
+        (
+            settings.other_cameras and not (stereo or one_camera),
+            "other cameras need the main one's pose: run ballsight calibrate court",
+        ),
         (detector.name == "colour" and detector.model, "the colour detector has no model: remove it"),
         (detector.verifier and not verifies, "detector.verifier needs verify = true"),
     ):
@@ -46,6 +50,11 @@ def check_settings(settings: Settings, *, stereo: bool) -> None:
             raise InputError(problem)
     if stereo:
         check_stereo_pose(settings.camera)
+
+
+def check_camera_name(settings: Settings, name: str) -> None:
+    if name not in settings.other_cameras:
+        raise InputError(f"the settings have no [other_cameras.{name}]: add it, or check the name")
 
 
 def warn_of_omissions(settings: Settings, *, stereo: bool) -> None:

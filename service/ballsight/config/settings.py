@@ -1,6 +1,7 @@
 """The schema of the settings."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -16,7 +17,7 @@ from pydantic import (
 
 from ballsight.config.choices import DetectorName, PredictorName
 
-MAX_COLOURS = 8
+MAX_COLOURS = MAX_OTHER_CAMERAS = 8
 USUAL_REBOUND_M = 1.41  # from a drop of 2.54 m
 # The middle of each range that the ITF allows. A red or an orange ball is half yellow, and its colour is their blend.
 BALL_PRESETS: dict[str, dict[str, Any]] = {
@@ -42,6 +43,8 @@ Pair = Annotated[
 ]
 Colour = Annotated[str, Field(pattern="^#[0-9a-f]{6}$"), Lower]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
+FocalPx = Annotated[float, Field(ge=50, le=50_000)]
+CameraName = Annotated[str, Field(pattern=r"^\w[\w-]{0,31}$")]
 
 
 class _Section(BaseModel):
@@ -65,7 +68,24 @@ class CameraSettings(_Section):
     capture_delay_ms: float | None = Field(None, ge=0, le=1000)
     capture_delay_sigma_ms: float = Field(2.0, ge=0, le=100)
     capture_delay_fps: int | None = Field(None, ge=1, le=1000)
-    gpu_images: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_retired_keys(cls, keys: Any) -> Any:
+        return {name: value for name, value in keys.items() if name != "gpu_images"} if isinstance(keys, dict) else keys
+
+
+def _source_beside_settings(source: str, info: ValidationInfo) -> str:
+    return source if re.fullmatch(r"zed(:\d+)?|sim|\d+|\w+://.*", source) else str(_beside_settings(Path(source), info))
+
+
+class OtherCameraSettings(CameraSettings):
+    source: Annotated[str, AfterValidator(_source_beside_settings)] | None = None
+    focal_px: FocalPx | None = None
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.source and self.source.startswith(("tcp://", "ipc://")))
 
 
 class InterceptSettings(_Section):
@@ -121,7 +141,7 @@ class PredictorSettings(_Section):
 
 
 class OneCameraSettings(_Section):
-    focal_px: float = Field(ge=50, le=50_000)
+    focal_px: FocalPx
 
 
 class WallSettings(_Section):
@@ -167,6 +187,7 @@ class ServiceSettings(_Section):
 
 class Settings(_Section):
     camera: CameraSettings = CameraSettings()
+    other_cameras: dict[CameraName, OtherCameraSettings] = Field({}, max_length=MAX_OTHER_CAMERAS)
     intercept: InterceptSettings = InterceptSettings()
     court: CourtSettings = CourtSettings()
     ball: BallSettings = BallSettings()
@@ -181,7 +202,16 @@ class Settings(_Section):
 
     def files(self) -> list[Path]:
         """Those that the settings name."""
-        return [value for _, section in self for _, value in section or () if isinstance(value, Path)]
+        sections = [*(section for _, section in self if isinstance(section, _Section)), *self.other_cameras.values()]
+        return [value for section in sections for _, value in section if isinstance(value, Path)]
+
+    def for_camera(self, name: str) -> "Settings":
+        """As the process of that other camera has them: it stands still, and only finds balls."""
+        other = self.other_cameras[name]
+        keys = other.model_dump(exclude_unset=True, exclude={"source", "focal_px"})
+        one_camera = OneCameraSettings(focal_px=other.focal_px) if other.focal_px else None
+        shared = {name: getattr(self, name) for name in ("intercept", "court", "ball", "air", "detector", "service")}
+        return Settings(camera=CameraSettings(**keys), one_camera=one_camera, **shared)
 
     def with_keys(self, section: str, **keys: Any) -> "Settings":
         return self.model_copy(update={section: getattr(self, section).model_copy(update=keys)})
@@ -189,4 +219,4 @@ class Settings(_Section):
 
 SECTIONS: dict[str, Any] = {
     name: (*get_args(field.annotation), field.annotation)[0] for name, field in Settings.model_fields.items()
-}
+} | {"other_cameras": OtherCameraSettings}

@@ -31,7 +31,7 @@ def parse_settings(text: str, path: Path) -> Settings:
         raise InputError(f"{path} is not valid TOML: {error}; correct that line") from error
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(f"{path}{_line_of(text, problem['loc'][:2])}: {_explain(problem)}") from error
+        raise InputError(f"{path}{_line_of(text, _keys_of(problem))}: {_explain(problem)}") from error
 
 
 def checked(sections: dict[str, Any]) -> Settings:
@@ -42,10 +42,15 @@ def checked(sections: dict[str, Any]) -> Settings:
         raise InputError(_explain(error.errors()[0])) from error
 
 
-def _line_of(text: str, keys: tuple[int | str, ...]) -> str:
+def _keys_of(problem: Any) -> list[str]:
+    """The section, with a camera's name, and the key."""
+    return [str(key) for key in problem["loc"][: 3 if problem["loc"][:1] == ("other_cameras",) else 2]]
+
+
+def _line_of(text: str, keys: list[str]) -> str:
     lines, number = text.splitlines(), 0
     for key in keys:
-        starts = re.compile(rf"\s*(\[\s*|\w+\.)?[\"']?{re.escape(str(key))}[\"']?\s*[=\].]")
+        starts = re.compile(rf"\s*(\[\s*)?(\w+\.)?[\"']?{re.escape(key)}[\"']?\s*[=\].]")
         if (number := next((n for n in range(number, len(lines)) if starts.match(lines[n])), -1)) < 0:
             return ""
     return f", line {number + 1}" if keys else ""
@@ -53,17 +58,19 @@ def _line_of(text: str, keys: tuple[int | str, ...]) -> str:
 
 def _explain(problem: Any) -> str:
     keys = [str(key) for key in problem["loc"]]
-    name = ".".join(keys[:2])
-    if name == "camera.position" and problem["type"] in ("missing", "too_long", "tuple_type"):
-        return "camera.position needs three numbers: write it as [x, y, z]"
-    if problem["type"] == "missing" and len(keys) == 2:
+    name = ".".join(_keys_of(problem))
+    if keys[-1:] == ["[key]"]:
+        return f"{keys[1]!r} cannot name a camera: use letters, digits and dashes"
+    if name.endswith(".position") and problem["type"] in ("missing", "too_long", "tuple_type"):
+        return f"{name} needs three numbers: write it as [x, y, z]"
+    if problem["type"] == "missing" and keys == _keys_of(problem) and len(keys) > 1:
         return f"{name} is missing: add it"
     if problem["type"] != "extra_forbidden":
         reason = problem["msg"].removeprefix("Value error, ")
         name += "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
         return f"{name} is refused: {reason[0].lower()}{reason[1:]}"
     for section, model in SECTIONS.items():
-        if keys[-1] in model.model_fields:
+        if keys[-1] in model.model_fields and section != "other_cameras":
             return f"unknown setting {name!r}; put {keys[-1]} under [{section}]"
     known = list(SECTIONS[keys[0]].model_fields if len(keys) > 1 else SECTIONS)
     close = difflib.get_close_matches(keys[-1].lower(), known, 1)
@@ -76,7 +83,9 @@ def write_settings(path: Path, sections: Mapping[str, Mapping[str, Any]]) -> Non
     old = read_text(path, "settings file") if path.exists() else ""
     document = tomlkit.parse(old.replace("\r\n", "\n"))
     for name, keys in sections.items():
-        section = document.setdefault(name, tomlkit.table())
+        section: Any = document
+        for part in name.split("."):
+            section = section.setdefault(part, tomlkit.table())
         for key, value in keys.items():
             if value is None:
                 section.pop(key, None)

@@ -25,7 +25,7 @@ from ballsight.detect.ball_model import (
     sample,
 )
 from ballsight.detect.behind import adapt, painted_out
-from ballsight.detect.history import History
+from ballsight.detect.history import History, Region
 from ballsight.geometry.frame import Detection
 
 # Standard deviations about the network's centre, its radius (as a share), a round and opaque ball, and its colour.
@@ -56,7 +56,7 @@ MAX_ROUNDS, OUTGROWN = 4, 1.25  # the samples are taken again while the ball tur
 MIN_RADIUS_PX, MIN_BLUR_PX, MIN_OPACITY, MAX_OPACITY, MAX_STRETCH = 0.4, 0.3, 0.05, 1.1, 0.75
 
 PatchSpot = tuple[float, float, float]  # u, v and diameter, within a patch
-Backgrounds = Callable[[History, tuple[slice, slice], np.ndarray, PatchSpot], list[np.ndarray]]
+Backgrounds = Callable[[History, Region, np.ndarray, PatchSpot], list[np.ndarray]]
 
 
 class BallFit(NamedTuple):
@@ -65,16 +65,12 @@ class BallFit(NamedTuple):
     sigma_px: float  # of the centre, less what the two eyes have in common
 
 
-def learnt_background(
-    history: History, box: tuple[slice, slice], patch: np.ndarray, spot: PatchSpot
-) -> list[np.ndarray]:
+def learnt_background(history: History, box: Region, patch: np.ndarray, spot: PatchSpot) -> list[np.ndarray]:
     return [np.ascontiguousarray(history.background[box])]
 
 
-def riding_backgrounds(
-    history: History, box: tuple[slice, slice], patch: np.ndarray, spot: PatchSpot
-) -> list[np.ndarray]:
-    """The learnt background is exact only while the base stands still."""
+def riding_backgrounds(history: History, box: Region, patch: np.ndarray, spot: PatchSpot) -> list[np.ndarray]:
+    """The aligned one is only near a moving base's true background, so a guess from this frame is tried too."""
     return [*learnt_background(history, box, patch, spot), painted_out(patch, spot[0], spot[2])]
 
 
@@ -88,8 +84,7 @@ class Centring:
     def centre(self, history: History, one: Detection) -> Detection:
         """A sharper `one`, against the best of the backgrounds; or if none is good, the network's own centre."""
         reach_px = min(PATCH_DIAMETERS * one.diameter_px + PATCH_PX, one.diameter_px + LARGE_MARGIN_PX)
-        box = history.box(one.eye, one.u_px, one.v_px, reach_px)
-        box = slice(box[0].start // 2 * 2, box[0].stop), slice(box[1].start // 2 * 2, box[1].stop)  # colour's grid
+        box = history.box(one.eye, one.u_px, one.v_px, reach_px, even=True)
         left_px, top_px = box[1].start - one.eye * history.eye_width_px, box[0].start
         patch, spot = np.ascontiguousarray(history.frame[box]), (one.u_px - left_px, one.v_px - top_px, one.diameter_px)
         fits = (self.fit(patch, image, spot) for image in self._backgrounds(history, box, patch, spot))

@@ -14,7 +14,7 @@ from ballsight.geometry.frame import LEFT, Detection, Frame, Hint
 from ballsight.geometry.rig import Rig
 
 SPECK_PX = 8.0  # a speck in the background alone can pass for a ball up to this size, and would never be learnt away
-MakeSearch = Callable[[int, int], Search]  # from the width and height of what it is to search
+MakeSearch = Callable[[int, int], Search]  # from the width and height of an eye
 
 
 class Detector(ABC):
@@ -22,14 +22,14 @@ class Detector(ABC):
 
     def __init__(self, search: Search, width_px: int, height_px: int, eyes: int) -> None:
         self._search, self.history = search, History(np.zeros((height_px, width_px, 3), np.uint8), eyes)
-        self._repeat_check, self._light = RepeatCheck(0), EvenLight(height_px, width_px)
+        self._light = EvenLight(height_px, width_px)
         search.restart(self.history)
         search.search(self.history, [Hint(LEFT, 0.0, 0.0, 1.0, 1.0, 0.0)])  # so that no frame waits for its first run
 
     def restart(self, frame: Frame) -> None:
         """Forget the past: this frame is the first."""
         self.history = History(frame.image, self.history.eyes, self.history.background)
-        self._repeat_check = RepeatCheck(frame.t_capture_ns)
+        self._repeat_check = RepeatCheck(frame.image, frame.t_capture_ns)
         self._search.restart(self.history)
 
     @abstractmethod
@@ -43,8 +43,8 @@ class Detector(ABC):
         found = find_by_outline(self.history, hint)
         return next(iter(self._finish([found])), None) if found else None
 
-    def explore(self) -> list[Detection]:
-        """New balls whose search could wait until the answer was out."""
+    def explore(self, hints: Sequence[Hint]) -> list[Detection]:
+        """The balls at these hints, and new ones, whose search could wait until the answer was out."""
         return []
 
     def settle(self, balls: Sequence[Detection]) -> None:

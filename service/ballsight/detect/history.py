@@ -1,6 +1,11 @@
-"""The images that motion is measured against."""
+"""The images that motion is measured against.
 
-from collections.abc import Sequence
+Evening the light and undoing the camera's motion take a pass over whole images. A message needs only the few boxes
+around its ball, so that work is put off, and done for each box as it is asked for.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -16,6 +21,9 @@ MISALIGNED_PX, ALIKE, CONTEXT_PX = 4, 0.85, 3.0
 SLACK_PX = 0.8  # the network and the centring bear with so much, and a tremor would otherwise move every frame
 SPARED_DIAMETERS, SPARED_PX = 0.75, 3.0  # around a ball, the background is not learnt this far out, for its streak
 
+Region = tuple[slice, slice]  # rows and columns of the whole picture
+Fill = Callable[[Region], None]
+
 
 class History:
     """The newest frame, the two before it, and the slow background."""
@@ -24,10 +32,9 @@ class History:
         """`spare` is memory for the background that has been touched before, and so is quick to fill."""
         self.eyes, self.eye_width_px = eyes, image.shape[1] // eyes
         self.frame = self.previous = self.older = image
-        self.frame_on_device: object = None
+        self._fills: list[Fill] = []
         self.background = np.empty_like(image) if spare is None else spare
         self.background[:] = image
-        self.spared: list[tuple[slice, slice]] = []
         self.shifted, self._owed_px = False, np.zeros(2)
 
     @property
@@ -35,10 +42,11 @@ class History:
         """In the model's order."""
         return self.background, self.older, self.previous, self.frame
 
-    def push(self, image: np.ndarray, motion: np.ndarray = STILL, on_device: object = None) -> None:
-        """Take a new frame, and move the earlier images with the scene, which `motion` maps into it."""
+    def push(self, image: np.ndarray, motion: np.ndarray = STILL, fill: Fill | None = None) -> None:
+        """Take a new frame, which `fill` has yet to write. The earlier images move with the scene, by `motion`."""
+        self.fill()
         self.older, self.previous, self.frame = self.previous, self.frame, image
-        self.frame_on_device, self.shifted = on_device, False
+        self._fills, self.shifted = [fill] if fill else [], False
         if motion is STILL:
             return
         # By whole pixels, since resampling is slow and blurs; what is left over is carried to the next frame.
@@ -47,20 +55,31 @@ class History:
         if np.abs(self._owed_px).max() > SLACK_PX:
             shift_px = self._owed_px.round()
             self._owed_px -= shift_px
-            self.replace_past(*(_shift(old, image, *shift_px.astype(int)) for old in self.images[:3]))
+            past = self.images[:3]
+            moved = [np.empty_like(old) for old in past]
+            self.replace_past(moved, partial(_shift, past, image, moved, *shift_px.astype(int).tolist()))
 
-    def replace_past(self, background: np.ndarray, older: np.ndarray, previous: np.ndarray) -> None:
-        """With the same images, moved to where the scene is in the newest frame."""
-        self.background, self.older, self.previous, self.shifted = background, older, previous, True
+    def replace_past(self, images: Sequence[np.ndarray], fill: Fill) -> None:
+        """With the same three images, which `fill` moves to where the scene is in the newest frame."""
+        (self.background, self.older, self.previous), self.shifted = images, True
+        self._fills.append(fill)
 
-    def box(self, eye: int, u_px: float, v_px: float, reach_px: float) -> tuple[slice, slice]:
-        """Rows and columns of the whole picture around a pixel, cut to its eye."""
+    def fill(self, box: Region | None = None) -> None:
+        """Makes this box of every image ready to be read; or without one, all of them."""
+        for fill in self._fills:
+            fill(box or (slice(0, len(self.frame)), slice(0, self.frame.shape[1])))
+        if not box:
+            self._fills = []
+
+    def box(self, eye: int, u_px: float, v_px: float, reach_px: float, *, even: bool = False) -> Region:
+        """Around a pixel, cut to its eye, and ready to be read. An `even` one starts on the grid of video's colour."""
         first, height_px = eye * self.eye_width_px, self.frame.shape[0]
         left, right = (min(max(round(u_px + side), 0), self.eye_width_px) for side in (-reach_px, reach_px + 1))
         top, bottom = (min(max(round(v_px + side), 0), height_px) for side in (-reach_px, reach_px + 1))
-        return slice(top, bottom), slice(first + left, first + right)
+        self.fill(box := (slice(top // 2 * 2, bottom), slice((first + left) // 2 * 2, first + right)))
+        return box if even else (slice(top, bottom), slice(first + left, first + right))
 
-    def _around(self, one: Detection) -> tuple[slice, slice]:
+    def _around(self, one: Detection) -> Region:
         return self.box(one.eye, one.u_px, one.v_px, one.diameter_px / 2 + BLUR_PX)
 
     def has_contrast(self, one: Detection) -> bool:
@@ -81,7 +100,8 @@ class History:
 
     def learn_background(self, balls: Sequence[Detection]) -> None:
         """Spares the tracked balls: a far one lingers, and would fade into the background."""
-        self.spared = boxes = [
+        self.fill()
+        boxes = [
             self.box(ball.eye, ball.u_px, ball.v_px, SPARED_DIAMETERS * ball.diameter_px + SPARED_PX) for ball in balls
         ]
         kept = [self.background[box].copy() for box in boxes]
@@ -90,13 +110,15 @@ class History:
             self.background[box] = pixels
 
 
-def _shift(old: np.ndarray, new: np.ndarray, right_px: int, down_px: int) -> np.ndarray:
-    """`old`, moved; what has just come into view is taken from `new`."""
-    rows, columns = old.shape[:2]
-    top, left = min(max(down_px, 0), rows), min(max(right_px, 0), columns)
-    bottom, right = max(min(rows + down_px, rows), top), max(min(columns + right_px, columns), left)
-    moved = np.empty_like(old)
-    moved[top:bottom, left:right] = old[top - down_px : bottom - down_px, left - right_px : right - right_px]
-    for strip in (np.s_[:top], np.s_[bottom:], np.s_[:, :left], np.s_[:, right:]):
-        moved[strip] = new[strip]
-    return moved
+def _shift(
+    past: Sequence[np.ndarray], new: np.ndarray, moved: Sequence[np.ndarray], right_px: int, down_px: int, box: Region
+) -> None:
+    """What has just come into view is taken from `new`."""
+    rows, columns = box
+    top, bottom = (min(max(edge, rows.start), rows.stop) for edge in (down_px, len(new) + down_px))
+    left, right = (min(max(edge, columns.start), columns.stop) for edge in (right_px, new.shape[1] + right_px))
+    above, below = np.s_[rows.start : top, columns], np.s_[bottom : rows.stop, columns]
+    for old, image in zip(past, moved, strict=True):
+        image[top:bottom, left:right] = old[top - down_px : bottom - down_px, left - right_px : right - right_px]
+        for strip in (above, below, np.s_[rows, columns.start : left], np.s_[rows, right : columns.stop]):
+            image[strip] = new[strip]

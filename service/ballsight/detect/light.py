@@ -4,6 +4,7 @@ import numba
 import numpy as np
 
 from ballsight.common.pool import FramePool
+from ballsight.detect.history import Fill
 
 BANDS = 32  # rows at which the gain is measured; flicker's bands are at least eight of these apart
 FIRST_BANDS = 8  # these few show whether the light has changed at all
@@ -20,14 +21,16 @@ class EvenLight:
     def __init__(self, height_px: int, width_px: int) -> None:
         self._pool = FramePool(height_px, width_px, FRAMES)
         blank = self._pool.take()
-        _divide(blank, blank, _row_gains(blank, blank, BANDS), blank)  # so that no frame waits for the compiler
+        _divide(blank, blank, _row_gains(blank, blank, BANDS), blank, 0, 1, 0, 1)  # so that no frame waits for it
 
-    def apply(self, image: np.ndarray, background: np.ndarray) -> np.ndarray:
-        """`image` itself, if the light has not changed."""
+    def apply(self, image: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, Fill | None]:
+        """The evened image, and what writes each box of it; or `image` itself, if the light has not changed."""
         if np.abs(_row_gains(image, background, FIRST_BANDS) - 1).max() < MIN_CHANGE:
-            return image
-        _divide(image, background, _row_gains(image, background, BANDS), even := self._pool.take())
-        return even
+            return image, None
+        gains, even = _row_gains(image, background, BANDS), self._pool.take()
+        return even, lambda box: _divide(
+            image, background, gains, even, box[0].start, box[0].stop, box[1].start, box[1].stop
+        )
 
 
 @numba.njit(cache=True, nogil=True)
@@ -59,10 +62,20 @@ def _row_gains(image: np.ndarray, background: np.ndarray, bands: int) -> np.ndar
 
 
 @numba.njit(cache=True, nogil=True)
-def _divide(image: np.ndarray, background: np.ndarray, gains: np.ndarray, even: np.ndarray) -> None:
+def _divide(
+    image: np.ndarray,
+    background: np.ndarray,
+    gains: np.ndarray,
+    even: np.ndarray,
+    top: int,
+    bottom: int,
+    left: int,
+    right: int,
+) -> None:
     """A burnt-out pixel was at least as bright as it shows, so it is not dimmed below the background."""
-    for y in range(len(image)):
-        now, before, out = image[y].reshape(-1), background[y].reshape(-1), even[y].reshape(-1)
+    for y in range(top, bottom):
+        now, before = image[y, left:right].reshape(-1), background[y, left:right].reshape(-1)
+        out = even[y, left:right].reshape(-1)
         scale = np.float32(1 / gains[y])
         for x in range(len(now)):
             level = np.uint8(min(np.int32(np.float32(now[x]) * scale + np.float32(0.5)), np.int32(255)))

@@ -10,7 +10,7 @@ import numpy as np
 from ballsight.detect.base_shake import Landmarks
 from ballsight.detect.knock import KnockWatch
 from ballsight.geometry.frame import Frame
-from ballsight.geometry.rig import Rig
+from ballsight.geometry.rig import Aim, Rig
 from ballsight.survey.findings import Survey, survey
 
 SURVEY_EVERY_S = 2.0
@@ -35,6 +35,7 @@ class Outlook(NamedTuple):
     warnings: tuple[str, ...] = ()
     shake: tuple[float, ...] | None = None  # what the pose lacks, as `Rig.shaken` takes it
     shake_sigma_px: float = 0.0
+    aim: Aim | None = None  # of a single camera in the last frame, once the lines have shown it
 
 
 class Lookout:

@@ -1,13 +1,12 @@
 """Turns the model's output into detections."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from ballsight.detect.history import History
 from ballsight.detect.model_file import BLOCK_PX
-from ballsight.geometry.frame import Detection, in_picture
+from ballsight.geometry.frame import Detection
 
 MAX_DETECTIONS = 32  # bounds the time of a frame
 SIGMA_PX, SIGMA_DIAMETERS = 0.2, 0.02  # the error of the network's centre
@@ -26,14 +25,6 @@ def read_peaks(peaks: np.ndarray, min_logit: float) -> list[tuple[int, float, fl
 
 def detection(eye: int, u_px: float, v_px: float, diameter_px: float, confidence: float) -> Detection:
     return Detection(eye, u_px, v_px, diameter_px, confidence, "yolobr", SIGMA_PX + SIGMA_DIAMETERS * diameter_px)
-
-
-def in_eyes(history: History, found: Iterable[Detection]) -> list[Detection]:
-    """From pixels of the whole picture to each eye's own, merged."""
-    height_px, width_px = history.frame.shape[:2]
-    inside = [one for one in found if in_picture(one.u_px, one.v_px, width_px, height_px)]
-    eyes = [(int((one.u_px + 0.5) // history.eye_width_px), one) for one in inside]
-    return merge([one._replace(eye=eye, u_px=one.u_px - eye * history.eye_width_px) for eye, one in eyes])
 
 
 def merge(detections: list[Detection], known: Sequence[Detection] = ()) -> list[Detection]:

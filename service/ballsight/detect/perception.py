@@ -32,8 +32,9 @@ class Observation:
 
 
 class Perception(Protocol):
-    """For each frame: `inspect`, `look_out`, `take`, `detect`, any `recover`, and once the answer is out, `explore`.
+    """For each frame: `inspect`, `look_out`, `take`, `detect`; once the answer is out, `explore` and `settle`.
 
+    `recover` may follow either search.
     A failure is noted in the observation, and raised as a fault. Only `recover` just gives nothing, since it is called
     in the middle of the tracker's work.
     """
@@ -45,7 +46,8 @@ class Perception(Protocol):
     def take(self, rig: Rig | None) -> np.ndarray | None: ...
     def detect(self, hints: Sequence[Hint]) -> list[Detection]: ...
     def recover(self, hint: Hint) -> Detection | None: ...
-    def explore(self, balls: Sequence[Detection]) -> list[Detection]: ...
+    def explore(self, hints: Sequence[Hint]) -> list[Detection]: ...
+    def settle(self, balls: Sequence[Detection], rig: Rig | None) -> None: ...
 
 
 class ImagePerception:
@@ -53,7 +55,6 @@ class ImagePerception:
 
     def __init__(self, detector: Detector, lookout: Lookout | None = None, *, ftoc: bool = True) -> None:
         self.detector, self.lookout, self._ftoc = detector, lookout or Lookout(), ftoc
-        self._rig: Rig | None = None
         self.observation, self._tracebacks = Observation(), TracebackLog()
         self._image: np.ndarray | None = None
         self._t_taken_ns: int | None = None
@@ -80,7 +81,7 @@ class ImagePerception:
 
     def take(self, rig: Rig | None) -> np.ndarray | None:
         """How the scene moved, or None if the picture repeats the last."""
-        self._rig, t_ns = rig, self._frame.t_capture_ns
+        t_ns = self._frame.t_capture_ns
         with self._guarded("take"):
             if self._t_taken_ns is None or t_ns - self._t_taken_ns > FORGET_S * 1e9:
                 self.detector.restart(self._frame)
@@ -100,10 +101,14 @@ class ImagePerception:
                 return found
         return None
 
-    def explore(self, balls: Sequence[Detection]) -> list[Detection]:
-        """Does the housekeeping, sparing the tracked `balls`, and returns the new ones whose search was put off."""
+    def explore(self, hints: Sequence[Hint]) -> list[Detection]:
+        """The balls at these further hints, and new ones."""
         with self._guarded("explore"):
-            self.observation.late = self.detector.explore()
-            self.detector.settle(balls)
-            self.lookout.settle(self._frame, self._rig)
+            self.observation.late = self.detector.explore(hints)
         return self.observation.late
+
+    def settle(self, balls: Sequence[Detection], rig: Rig | None) -> None:
+        """The housekeeping, which spares the tracked `balls`."""
+        with self._guarded("settle"):
+            self.detector.settle(balls)
+            self.lookout.settle(self._frame, rig)

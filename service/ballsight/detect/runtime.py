@@ -1,4 +1,4 @@
-"""Loads a model on the device that was asked for, and proves that it runs there."""
+"""Loads a model on the device that was asked for."""
 
 import contextlib
 import hashlib
@@ -11,11 +11,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ballsight.common.errors import InputError
 from ballsight.detect.cuda_driver import describe_gpu
-from ballsight.detect.model_file import INPUTS, half_precision_path, min_logit
+from ballsight.detect.model_file import half_precision_path, min_logit
 
 try:
     import onnxruntime
@@ -26,52 +24,16 @@ log = logging.getLogger(__name__)
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 NAMES = {"cuda": "CUDA", "tensorrt": "TensorRT"}
-LOGIT_TOLERANCE = {"rtol": 0.05, "atol": 0.3}
 _SILENT = 4  # failures reach the user as our one line, not as the runtime's log
 _GPU_REMEDY = "check the NVIDIA driver and libraries against docs/runtime.md, or use --device cpu"
 
 
-def choose_device(device: str, model: Path) -> tuple[str, str]:
-    """`cpu`, `cuda` or `tensorrt`, and why. Only `auto` falls back."""
-    if device == "cpu":
-        return device, "it was asked for"
-    try:
-        _prove(model, gpu := "cuda" if device == "auto" else device)
-    except InputError as error:
-        if device != "auto":
-            raise
-        return "cpu", str(error).rpartition(": ")[0]
-    return gpu, "the model runs on it"
-
-
-def _prove(model: Path, device: str) -> None:
-    name = NAMES[device]
-    if PROVIDERS[device] not in onnxruntime.get_available_providers():
-        raise InputError(
-            f'this ONNX Runtime is built without {name}: pip uninstall onnxruntime and install ".[gpu]", '
-            "or use --device cpu"
-        )
-    # A missing cuDNN shows only when a convolution runs, and a wrong kernel only in what it gives.
-    images = np.random.default_rng(0).integers(90, 130, (len(INPUTS), 1, 1, 32, 96), np.uint8)
-    feed = dict(zip(INPUTS, images, strict=True))
-    (expected,) = open_session(model, "cpu")[0].run(None, feed)
-    session, _ = open_session(model, device, size_px=(32, 32))
-    try:
-        (peaks,) = session.run(None, feed)
-    except Exception as error:  # the runtime's errors share no narrower base
-        raise InputError(f"{name} loaded but cannot run the model ({_gist(error)}): {_GPU_REMEDY}") from error
-    if not np.allclose(peaks[:, 0], expected[:, 0], LOGIT_TOLERANCE["rtol"], LOGIT_TOLERANCE["atol"]):
-        raise InputError(
-            f"{name} and the CPU disagree on the model's output: export both files again, or use --device cpu"
-        )
-
-
 def open_session(
-    model: Path, device: str, *, threads: int = 1, size_px: tuple[int, int] | None = None, graph: bool = False
+    model: Path, device: str, *, threads: int = 1, shape: tuple[int, int, int] | None = None, graph: bool = False
 ) -> tuple[Any, float]:
-    """A YOLOBR session and its threshold. `size_px` fixes it to one image of that width and height."""
+    """A YOLOBR session and its threshold. `shape` fixes its images, rows and columns."""
     half = half_precision_path(model)
-    sizes = {"images": 1, "rows": size_px[1], "row_bytes": 3 * size_px[0]} if size_px else {}
+    sizes = {"images": shape[0], "rows": shape[1], "row_bytes": 3 * shape[2]} if shape else {}
     chosen = half if device != "cpu" and model.is_file() and half.exists() else model
     session = open_any(chosen, device, threads=threads, sizes=sizes, graph=graph)
     return session, min_logit(model, session.get_modelmeta().custom_metadata_map)

@@ -14,10 +14,11 @@ class Search(ABC):
 
     def search_near(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         """The same, but it may leave those that are far from any hint to `explore`."""
+        history.fill()
         return self.search(history, hints)
 
-    def explore(self, history: History) -> list[Detection]:
-        """What `search_near` left for later."""
+    def explore(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
+        """What `search_near` left for later. These hints are further ones."""
         return []
 
     def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:

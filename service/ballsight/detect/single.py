@@ -37,14 +37,18 @@ class SingleDetector(Detector):
         self._ego = EgoMotion(self.history.frame, frame.t_capture_ns)
 
     def take(self, frame: Frame, rig: Rig | None, *, frozen: bool) -> np.ndarray | None:
-        image, t_ns = self._light.apply(self._reduce(frame.image), self.history.background), frame.t_capture_ns
-        if self._repeat_check.repeats(image, self.history.frame, t_ns):
+        if self._repeat_check.repeats(image := self._reduce(frame.image), frame.t_capture_ns):
             return None
-        motion = self._ego.follow(image, t_ns)
+        self.history.fill()
+        image, fill = self._light.apply(image, self.history.background)
+        if fill:  # the scene's motion is measured in even light
+            fill((slice(0, len(image)), slice(0, image.shape[1])))
+        motion = self._ego.follow(image, frame.t_capture_ns)
         self.history.push(image, motion)
         return motion if motion is STILL else motion * (1, 1, self._scale)
 
     def detect(self, hints: Sequence[Hint]) -> list[Detection]:
+        self.history.fill()
         return self._finish(self._search.search(self.history, [_scaled(hint, 1 / self._scale) for hint in hints]))
 
     def recover(self, hint: Hint) -> Detection | None:

@@ -7,6 +7,7 @@ import numpy as np
 from ballsight.detect.alignment import Alignment
 from ballsight.detect.centring import Centring, learnt_background, riding_backgrounds
 from ballsight.detect.detector import Detector, MakeSearch
+from ballsight.detect.peaks import merge
 from ballsight.detect.shake import shift_px
 from ballsight.geometry.frame import Detection, Frame, Hint
 from ballsight.geometry.mount import STILL
@@ -15,17 +16,19 @@ from ballsight.geometry.rig import Rig
 
 
 class StereoDetector(Detector):
+    _backgrounds = staticmethod(learnt_background)
+
     def __init__(self, make_search: MakeSearch, rig: Rig, ball_diameter_m: float) -> None:
-        self._rig, self._ball_diameter_m, self._centring = rig, ball_diameter_m, Centring(learnt_background)
-        size_px = 2 * rig.width_px, rig.height_px
-        super().__init__(make_search(*size_px), *size_px, eyes=2)
+        self._rig, self._ball_diameter_m, self._centring = rig, ball_diameter_m, Centring(self._backgrounds)
+        super().__init__(make_search(rig.width_px, rig.height_px), 2 * rig.width_px, rig.height_px, eyes=2)
 
     def take(self, frame: Frame, rig: Rig | None, *, frozen: bool) -> np.ndarray | None:
         assert rig
-        image = self._light.apply(frame.image, self.history.background)
-        if frozen or self._repeat_check.repeats(image, self.history.frame, frame.t_capture_ns, eyes=2):
+        if frozen or self._repeat_check.repeats(frame.image, frame.t_capture_ns, eyes=2):
             return None
-        self.history.push(image, self._shaking(rig), frame.image_on_device if image is frame.image else None)
+        self.history.fill()
+        image, fill = self._light.apply(frame.image, self.history.background)
+        self.history.push(image, self._shaking(rig), fill)
         self._rig = rig
         return STILL
 
@@ -35,33 +38,33 @@ class StereoDetector(Detector):
         return STILL if rig.shake is self._rig.shake else np.column_stack([np.eye(2), shift_px(rig, now - before)])
 
     def detect(self, hints: Sequence[Hint]) -> list[Detection]:
-        """A track needs three measurements, so a new ball cannot change this frame's message, and may wait."""
-        return self._with_partners(self._finish(self._search.search_near(self.history, hints)))
+        self._found = self._finish(self._search.search_near(self.history, hints))
+        return self._found
 
-    def explore(self) -> list[Detection]:
-        return self._with_partners(self._finish_new(self._search.explore(self.history)))
+    def explore(self, hints: Sequence[Hint]) -> list[Detection]:
+        found = self._finish_new(self._search.explore(self.history, hints), hints)
+        places = missing_partners(self._rig, self._ball_diameter_m, found)
+        return found + self._finish(merge(self._search.look_again(self.history, places), self._found + found))
 
     def settle(self, balls: Sequence[Detection]) -> None:
         self._centring.settle(balls)
         super().settle(balls)
 
-    def _with_partners(self, found: list[Detection]) -> list[Detection]:
-        places = missing_partners(self._rig, self._ball_diameter_m, found)
-        return found + self._finish(self._search.look_again(self.history, places))
-
     def _finish(self, found: list[Detection]) -> list[Detection]:
         return [self._centring.centre(self.history, one) for one in self._visible(found)]
 
-    def _finish_new(self, found: list[Detection]) -> list[Detection]:
+    def _finish_new(self, found: list[Detection], hints: Sequence[Hint]) -> list[Detection]:
         return self._finish(found)
 
 
 class RidingDetector(StereoDetector):
     """It undoes the base's motion in the earlier frames, and marks the scenery that still seems to move."""
 
+    _backgrounds = staticmethod(riding_backgrounds)
+
     def __init__(self, make_search: MakeSearch, rig: Rig, ball_diameter_m: float) -> None:
         super().__init__(make_search, rig, ball_diameter_m)
-        self._alignment, self._centring = Alignment(rig), Centring(riding_backgrounds)
+        self._alignment = Alignment(rig)
 
     def restart(self, frame: Frame) -> None:
         super().restart(frame)
@@ -86,5 +89,6 @@ class RidingDetector(StereoDetector):
     def _finish(self, found: list[Detection]) -> list[Detection]:
         return [self._centring.centre(self.history, one) for one in self._marked(found)]
 
-    def _finish_new(self, found: list[Detection]) -> list[Detection]:
-        return [self._centring.centre(self.history, one) for one in self._marked(found) if not one.scenery]
+    def _finish_new(self, found: list[Detection], hints: Sequence[Hint]) -> list[Detection]:
+        wanted = (one for one in self._marked(found) if not one.scenery or any(hint.admits(one) for hint in hints))
+        return [self._centring.centre(self.history, one) for one in wanted]

@@ -1,13 +1,14 @@
-"""Small squares of a frame, as the network's input on a CPU."""
+"""Small squares of a frame, as the network's input."""
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ballsight.detect.history import History
+from ballsight.detect.history import History, Region
 
 WINDOW_PX = 48  # three of the network's blocks
+MAX_WINDOWS = 12  # for a frame; it bounds the time
 MARGIN_PX = 8  # the network wants this much around a ball
 
 
@@ -25,11 +26,15 @@ class Window(NamedTuple):
         top_px = max(0, min(2 * round((v_px - side_px / 2) / 2), history.frame.shape[0] - side_px))
         return cls(eye, left_px, top_px, scale)
 
-    def cut(self, image: np.ndarray, eye_width_px: int, crop: np.ndarray) -> None:
-        """Into `crop`, averaged down by the scale. Past the eye's edge its last pixel repeats."""
-        eye, left_px, top_px, scale = self
-        side_px, first_px = WINDOW_PX * scale, eye * eye_width_px
-        pixels = image[top_px : top_px + side_px, first_px + left_px : first_px + min(left_px + side_px, eye_width_px)]
+    def box(self, history: History) -> Region:
+        side_px, first_px = WINDOW_PX * self.scale, self.eye * history.eye_width_px
+        right_px = min(self.left_px + side_px, history.eye_width_px)
+        rows = slice(self.top_px, min(self.top_px + side_px, len(history.frame)))
+        return rows, slice(first_px + self.left_px, first_px + right_px)
+
+    def cut(self, pixels: np.ndarray, crop: np.ndarray) -> None:
+        """The pixels of its box into `crop`, averaged down by the scale. Past the eye's edge its last pixel repeats."""
+        side_px = WINDOW_PX * self.scale
         if pixels.shape[:2] != (side_px, side_px):
             pixels = cv2.copyMakeBorder(
                 pixels, 0, side_px - pixels.shape[0], 0, side_px - pixels.shape[1], cv2.BORDER_REPLICATE

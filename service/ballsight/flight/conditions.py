@@ -7,6 +7,7 @@ import numpy as np
 from ballsight.config.settings import USUAL_REBOUND_M, Settings
 from ballsight.flight import model
 from ballsight.flight.hindsight import Hindsight
+from ballsight.flight.launches import Launches
 
 SURFACES = {"hard": (0.80, 0.68), "clay": (0.86, 0.80), "grass": (0.68, 0.56)}  # restitution at 30 degrees, friction
 # A camera is either freshly calibrated or has drifted; neither is taken for the likelier.
@@ -32,34 +33,33 @@ _SIGMAS = {
     model.ROW_PX: (1.0, 0.05, 0.05),
 }
 _BASE_SIGMAS = [(0.5, 0.85, 1.0)] * (model.POSE_ERRORS - 1) + [(1.0, 0.1, 0.2)]  # the pose's, then the clock's
+# Another camera's, in the order of the state. Its lens and its place are a little off too, which differs by the shot.
+_OTHER_SIGMAS = [(3.0, 0.15, 0.1)] * 4 + [_SIGMAS[model.DISPARITY_PX], _SIGMAS[model.ROW_PX], (0.02, 3e-4, 1e-3)]
 LEARNT = slice(model.MOTION_SIZE, None)
 SPEED_SIGMA_M_S = (20.0, 20.0, 10.0)  # of a new ball; wide enough for a serve
 POSITION_SIGMA_M = 10.0  # so wide that only the measurements place it
 FIRST_LIFT_DRAG = 0.35  # drag added for each unit of lift: wind tunnels put it near 0.8, and free flights at 0
-# A drive at this speed has this topspin on average. It varies by the first sigma about any axis, and the second more
-# about the topspin's own.
-DRIVE_M_S, TOPSPIN_RAD_S, SPIN_SIGMA_RAD_S, TOPSPIN_SIGMA_RAD_S = 20.0, 60.0, 45.0, 120.0
-MIN_PACE, MAX_PACE = 0.2, 1.2  # as shares of a drive's speed: a toss has some spin, and a serve not much more
 
 
 class Conditions:
     def __init__(self, settings: Settings, offset_sigma_px: float = DRIFTED_SIGMA_PX) -> None:
         """`offset_sigma_px` says how well the camera's disparity offset is already known."""
-        self.physics = model.make_physics(settings)
+        self.physics, self.has_net = model.make_physics(settings), settings.court.net
         sigmas = [_SIGMAS[index] for index in sorted(_SIGMAS)] + (_BASE_SIGMAS if settings.base else [])
+        sigmas += _OTHER_SIGMAS * len(settings.other_cameras)
         self._first, self._scatter, self._drift = np.array(sigmas).T ** 2
         self._first[model.DISPARITY_PX - model.MOTION_SIZE] = offset_sigma_px**2
         self.may_be_calibrated = offset_sigma_px == DRIFTED_SIGMA_PX
-        self.mean, self.variance = np.zeros((2, model.MOTION_SIZE + len(sigmas)))
+        self.mean = np.zeros(model.MOTION_SIZE + len(sigmas))
         self.mean[model.DRAG] = settings.ball.drag_coefficient
         self.mean[[model.RESTITUTION, model.FRICTION]] = SURFACES[settings.court.surface]
         self.mean[model.RESTITUTION] *= math.sqrt(settings.ball.rebound_m / USUAL_REBOUND_M)
         self.mean[model.LIFT_DRAG] = FIRST_LIFT_DRAG
-        self.variance[LEARNT] = self._first
+        self._covariance = np.diag(self._first)
         self._start = self.mean[LEARNT].copy()
         self._t_s: float | None = None
         self._contradictions = 0
-        self.hindsight = Hindsight()
+        self.hindsight, self.launches = Hindsight(), Launches()
         self.centring_variance = 1.0  # the real variance of centres, over the stated one
 
     def note_row_error(self, sigmas: float) -> None:
@@ -67,40 +67,58 @@ class Conditions:
         change = (min(sigmas**2, MAX_ROW_SIGMAS**2) - 1) / ROW_ERRORS_KEPT
         self.centring_variance = min(max(self.centring_variance * (1 + change), MIN_CENTRING), MAX_CENTRING)
 
+    def sigma(self, index: int) -> float:
+        """Of what has been learnt for this place in the state."""
+        return math.sqrt(self._covariance[index - model.MOTION_SIZE, index - model.MOTION_SIZE])
+
+    def strays(self, state: np.ndarray, block: slice) -> bool:
+        """Whether a flight needs a value there that is further from the first guess than anything may be."""
+        sigmas = np.abs(state[LEARNT] - self._start) / np.sqrt(self._first)
+        return bool(
+            sigmas[block.start - model.MOTION_SIZE : block.stop - model.MOTION_SIZE].max() > MAX_SIGMAS_FROM_START
+        )
+
+    def forget(self, block: slice) -> None:
+        own = slice(block.start - model.MOTION_SIZE, block.stop - model.MOTION_SIZE)
+        self.mean[block], self._covariance[own], self._covariance[:, own] = self._start[own], 0, 0
+        self._covariance[own, own] = np.diag(self._first[own])
+
+    def _widen(self, variances: np.ndarray) -> None:
+        self._covariance += np.diag(np.clip(self._first - self._covariance.diagonal(), 0, variances))
+
     def prior(self, t_s: float, position_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Mean and variances for a new flight that starts about here."""
+        """Mean and covariance for a new flight that starts about here."""
         elapsed_s = 0.0 if self._t_s is None else max(0.0, t_s - self._t_s)
         self._t_s = t_s
-        self.variance[LEARNT] = np.minimum(self._first, self.variance[LEARNT] + self._drift * elapsed_s / 60)
-        mean, variance = self.mean.copy(), self.variance.copy()
+        self._widen(self._drift * elapsed_s / 60)
+        mean = self.mean.copy()
         mean[model.POSITION] = position_m
-        variance[model.POSITION], variance[model.VELOCITY] = POSITION_SIGMA_M**2, np.square(SPEED_SIGMA_M_S)
-        variance[model.SPIN] = 1.0  # until `spin_prior` has a velocity to go by
-        variance[LEARNT] += self._scatter
-        return mean, variance
+        # The spin's variance holds only until `spin_prior` has a velocity to go by.
+        covariance = np.diag([*[POSITION_SIGMA_M**2] * 3, *np.square(SPEED_SIGMA_M_S), 1, 1, 1, *self._scatter])
+        covariance[LEARNT, LEARNT] += self._covariance
+        return mean, covariance
 
     def learn(self, prior: tuple[np.ndarray, np.ndarray], state: np.ndarray, covariance: np.ndarray) -> None:
         """Take in what one flight added to its own prior."""
-        before, after = prior[1][LEARNT], np.diag(covariance)[LEARNT]
-        information = np.maximum(1 / after - 1 / before, 1e-9 / before)
-        seen = prior[0][LEARNT] + (state - prior[0])[LEARNT] / (after * information)
-        total = self.variance[LEARNT] + self._scatter + 1 / information
-        gain, surprise = self.variance[LEARNT] / total, seen - self.mean[LEARNT]
-        bounded = np.clip(surprise, *np.outer((-1, 1), MAX_SURPRISE_SIGMAS * np.sqrt(total)))
-        reach = MAX_SIGMAS_FROM_START * np.sqrt(self._first)
-        self.mean[LEARNT] = np.clip(self.mean[LEARNT] + gain * bounded, self._start - reach, self._start + reach)
-        # What was cut off becomes variance, so that if the next flight says the same it is believed.
-        left = self.variance[LEARNT] * (1 - gain) + (gain * (surprise - bounded)) ** 2
-        self.variance[LEARNT] = np.minimum(left, self._first)
+        after = np.linalg.inv(covariance[LEARNT, LEARNT])
+        added, own = after - np.linalg.inv(prior[1][LEARNT, LEARNT]), self._covariance
+        pull = after @ (state - prior[0])[LEARNT] + added @ (prior[0] - self.mean)[LEARNT]
+        gain = own @ np.linalg.inv(np.eye(len(own)) + added @ (own + np.diag(self._scatter)))
+        change, narrowing = gain @ pull, gain @ added @ own
+        most = MAX_SURPRISE_SIGMAS * np.sqrt(np.abs(narrowing.diagonal()))
+        bounded, reach = np.clip(change, -most, most), MAX_SIGMAS_FROM_START * np.sqrt(self._first)
+        self.mean[LEARNT] = np.clip(self.mean[LEARNT] + bounded, self._start - reach, self._start + reach)
+        self._covariance = own - (narrowing + narrowing.T) / 2
+        self._widen((change - bounded) ** 2)  # so that if the next flight says the same, it is believed
 
     def check_offset(self, offset_px: float, sigma_px: float) -> None:
         """Against a value that owes nothing to what was learnt. Flights could not undo a bad one: none would fit it."""
-        own_px, own_px2 = self.mean[model.DISPARITY_PX], self.variance[model.DISPARITY_PX]
+        own_px, own_px2 = self.mean[model.DISPARITY_PX], self.sigma(model.DISPARITY_PX) ** 2
         differs = abs(offset_px - own_px) > OVERRULING_SIGMAS * math.sqrt(sigma_px**2 + own_px2) + OVERRULING_PX
         self._contradictions = self._contradictions + 1 if differs else 0
         if differs and (self._contradictions >= OVERRULING_CHECKS or abs(offset_px - own_px) > GROSS_PX):
             self._first[model.DISPARITY_PX - model.MOTION_SIZE] = DRIFTED_SIGMA_PX**2  # even if the lines gave it
-            self.mean[LEARNT], self.variance[LEARNT] = self._start, self._first
+            self.mean[LEARNT], self._covariance = self._start, np.diag(self._first)
 
 
 def weigh_calibration(state: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -118,13 +136,3 @@ def weigh_calibration(state: np.ndarray, covariance: np.ndarray) -> tuple[np.nda
     calibrated = odds / (1 + odds)
     change = calibrated * ((1 - calibrated) * offset_px**2 / variance_px2 - 1) / variance_px2
     return state - calibrated * offset_px / variance_px2 * column, covariance + change * column[:, None] * column
-
-
-def spin_prior(velocity_m_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mean and covariance of spin: mostly topspin or slice, and more of it on a faster ball."""
-    vx, vy, _ = velocity_m_s.tolist()
-    speed_m_s = math.hypot(vx, vy)
-    topspin_axis = np.array([-vy, vx, 0]) / (speed_m_s + 1e-9)
-    pace = min(max(speed_m_s / DRIVE_M_S, MIN_PACE), MAX_PACE)
-    covariance = SPIN_SIGMA_RAD_S**2 * np.eye(3) + TOPSPIN_SIGMA_RAD_S**2 * np.outer(topspin_axis, topspin_axis)
-    return TOPSPIN_RAD_S * pace**2 * topspin_axis, pace**2 * covariance

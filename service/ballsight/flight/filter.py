@@ -1,60 +1,46 @@
 """Estimates one flight, from hit to hit.
 
-An extended Kalman filter does the steady work. Where its one linearisation would be poor, at the start
-and around a bounce, the recent measurements are instead re-fitted together, from the filter's last estimate.
+An extended Kalman filter takes in each measurement at once. Where one linearisation would not do for long, at the start
+and around a bounce, the recent measurements are also re-fitted together, once the answer is out.
 """
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
 from filterpy.kalman import ExtendedKalmanFilter
 
 from ballsight.flight import model
-from ballsight.flight.conditions import Conditions, spin_prior
-from ballsight.flight.measurements import DISPARITY, ROW_ERROR, linearise, residuals
-from ballsight.flight.model import BOUNCES, POSITION, SPIN, T_S, VELOCITY, VZ, Z
+from ballsight.flight.conditions import Conditions
+from ballsight.flight.launches import spin_prior
+from ballsight.flight.measurements import DISPARITY, FIRST_ERROR, ROW_ERROR, linearise, residuals
+from ballsight.flight.model import BOUNCES, MOTION_SIZE, POSITION, SPIN, T_S, VELOCITY, VZ, Z
+from ballsight.flight.refit import FitWindow, WindowFit, fit_cost, gauss_newton, robust_weights
 
 FIRST_WINDOW_S = 0.8  # until then a far ball's depth is too uncertain for one linearisation
 # The re-fit covers this long before and after the ball comes this near the ground.
 BEFORE_BOUNCE_S, AFTER_BOUNCE_S, BOUNCE_HEIGHT_M = 0.12, 0.2, 0.1
-MAX_WINDOW_S, MAX_ITERATIONS = 1.3, 8  # they bound the time of a re-fit
-STEP_SHARES = (1.0, 0.5, 0.2, 0.05)  # a bounce is a kink, over which a whole Gauss-Newton step can overshoot
-# In squared standard deviations. A re-fit ends when a step gains less than the first; or less than the second, and
-# just what the linear model expected, since the next step would then gain nothing.
-CONVERGED, NEARLY_CONVERGED = 0.3, 12.0
+MAX_WINDOW_S = 1.3  # it bounds the time of a re-fit
 SPEED_PRIOR_MEASUREMENTS = 4  # then it fades: left on, it would pull a far ball nearer, where it is slower
-ROBUST_SIGMAS = 2.5  # a residual counts for less beyond this
 OUTLIER_SIGMAS = 6.0  # a measurement that is further off belongs to another flight
 BUFFET_M2_S3 = 0.012  # gusts, and whatever else the model lacks, as white acceleration
 FLOOR = 1e-10  # variance; the ground would otherwise make a rolling ball's height exactly known
 # A flight updates the conditions only if it has this many measurements, and they fit: their mean squared misfit, of
 # four residuals that are each capped, is at most three times that of pure noise.
 TEACHING_MEASUREMENTS, MAX_MEAN_MISFIT, MISFIT_CAP_SIGMAS = 20, 12.0, 4.0
-RECENT_MEASUREMENTS, USUAL_MISFIT = (
-    12,
-    1.5,
-)  # by chance, the worst mean square of four kinds over this many is about this
+# By chance, the worst mean square of the four kinds of residual, over this many measurements, is about this.
+RECENT_MEASUREMENTS, USUAL_MISFIT = 12, 1.5
+FIRST_FITS = 4  # so few measurements leave the velocity too open for a Kalman step
 MAX_DEPTH_MISFIT = 4.0  # a mean square: two standard deviations, frame after frame
 MAX_RANGE_M, MAX_SPEED_M_S, MAX_TOTAL_VARIANCE = 200.0, 150.0, 1e8  # no ball is beyond these
-
-
-@dataclass
-class FitWindow:
-    """Measurements since `t_s`, the prior for that instant, and the best fit so far."""
-
-    t_s: float
-    bounces: int
-    mean: np.ndarray
-    information: np.ndarray
-    fit: np.ndarray
-    measurements: list[np.ndarray] = field(default_factory=list)
+_IDENTITY = np.eye(4)
 
 
 class FlightFilter:
+    first_window_s, max_window_s, outlier_sigmas = FIRST_WINDOW_S, MAX_WINDOW_S, OUTLIER_SIGMAS
+
     def __init__(self, conditions: Conditions, t_s: float, position_m: np.ndarray, measurement: np.ndarray) -> None:
         self._conditions, self.physics = conditions, conditions.physics
-        self._prior = mean, variance = conditions.prior(t_s, position_m)
+        self._prior = mean, covariance = conditions.prior(t_s, position_m)
         self._kalman = ExtendedKalmanFilter(len(mean), 4)
         self._buffeted, self._floor = np.zeros((len(mean), len(mean))), FLOOR * np.eye(len(mean))
         self._buffeted[VELOCITY, VELOCITY] = BUFFET_M2_S3 * np.eye(3)
@@ -62,9 +48,12 @@ class FlightFilter:
         self.bounces = self.measurements = 0
         self.last_bounce: np.ndarray | None = None  # the knot that met the ground, on this flight's clock
         self._misfit, self._has_taught = 0.0, False
+        self.launch: tuple[np.ndarray, np.ndarray] | None = None  # the motion at the start, and its covariance
         self.row_error = 0.0  # of the last measurement, in standard deviations
         self._squares = np.zeros(4)  # the recent mean square of each kind of residual
-        self._window: FitWindow | None = FitWindow(t_s, 0, mean.copy(), np.diag(1 / variance), mean.copy())
+        self._window: FitWindow | None = FitWindow(
+            t_s, 0, mean.copy(), np.linalg.inv(covariance), mean.copy(), covariance
+        )
         self.update(measurement)
 
     @property
@@ -88,13 +77,16 @@ class FlightFilter:
         return bool(self._squares[DISPARITY] > MAX_DEPTH_MISFIT * max(1.0, self._squares[ROW_ERROR]))
 
     def predict(self, t_s: float) -> None:
+        self.settle()
         state, elapsed_s = self.state, t_s - self.t_s
         if (
             not self._window
             and state[Z] + state[VZ] * (elapsed_s + BEFORE_BOUNCE_S) < BOUNCE_HEIGHT_M
             and state[VZ] < 0
         ):
-            self._window = FitWindow(self.t_s, self.bounces, state.copy(), np.linalg.inv(self.covariance), state.copy())
+            self._window = FitWindow(
+                self.t_s, self.bounces, state.copy(), np.linalg.inv(self.covariance), state.copy(), self.covariance
+            )
         self._carry(state, self.covariance, self.t_s, self.bounces, t_s, elapsed_s)
 
     def _carry(
@@ -109,65 +101,127 @@ class FlightFilter:
 
     def update(self, measurement: np.ndarray) -> bool:
         """Take in a measurement made at the predicted instant. False, and no change, if it is not this flight's."""
-        accepted = self._refit(self._window, measurement) if self._window else self._filter(measurement)
-        self.measurements += accepted
-        return accepted
+        window = self._window
+        if self.measurements >= FIRST_FITS and self._filter(measurement):
+            if window:
+                window.measurements.append(measurement)
+        elif not (window and self._refit_with(window, measurement)):
+            return False
+        self.measurements += 1
+        return True
+
+    def surprise(self, measurement: np.ndarray) -> float:
+        """In standard deviations, of a measurement from any nearby instant."""
+        window = self._window
+        state, covariance, t_s = (
+            (window.fit, window.covariance, window.t_s) if window else (self.state, self.covariance, self.t_s)
+        )
+        misses, jacobian = linearise(state, self.physics, t_s, measurement[None])
+        return math.sqrt(misses @ np.linalg.solve(jacobian @ covariance @ jacobian.T + np.eye(4), misses))
+
+    def add_late(self, measurement: np.ndarray) -> None:
+        """One of any nearby instant, which `surprise` has let through. It counts from the next `settle`."""
+        if self._window:
+            self._window.measurements.append(measurement)
+        else:
+            self._filter(measurement)
+        self.measurements += 1
+
+    def disown(self, first_error: int) -> bool:
+        """Takes one camera's measurements out again, as far as they are still held. Whether any flight is left."""
+        if window := self._window:
+            kept = [one for one in window.measurements if one[:, FIRST_ERROR].max() != first_error]
+            if kept and len(kept) < len(window.measurements):
+                window.measurements, window.fitted = kept, 0
+                self.settle()
+            return bool(kept or window.t_s != self.t_start_s)
+        return True
+
+    def start_near(self, place_m: np.ndarray, covariance: np.ndarray) -> None:
+        """What else is known of where the flight started."""
+        if (window := self._window) and window.t_s == self.t_start_s:
+            window.mean[POSITION], window.information[POSITION, POSITION] = place_m, np.linalg.inv(covariance)
+            self._adopt(window, *self._fit(window, window.measurements))
+
+    def settle(self) -> None:
+        """The re-fit that could wait."""
+        if (window := self._window) and window.fitted < len(window.measurements):
+            self._adopt(window, *self._fit(window, window.measurements))
 
     def _filter(self, measurement: np.ndarray) -> bool:
         misses, jacobian = linearise(self.state, self.physics, self.t_s, measurement[None])
-        sigmas = np.abs(misses) / np.sqrt(((jacobian @ self.covariance) * jacobian).sum(axis=1) + 1)
-        if np.hypot(*sigmas[:2]) > OUTLIER_SIGMAS:
+        spread = jacobian @ self.covariance @ jacobian.T + _IDENTITY
+        ((across, both), (_, down)), (u, v) = spread[:2, :2].tolist(), misses[:2].tolist()
+        if not down * u * u - 2 * both * u * v + across * v * v < self.outlier_sigmas**2 * (
+            across * down - both * both
+        ):
             return False
-        noise = np.diag(1 / _weights(sigmas))
-        self._kalman.update(misses, lambda _: jacobian, lambda _: 0.0, noise)
-        self._misfit, self.row_error = self._misfit + _capped_misfit(sigmas), float(sigmas[ROW_ERROR])
-        self._squares += (np.minimum(sigmas, MISFIT_CAP_SIGMAS) ** 2 - self._squares) / RECENT_MEASUREMENTS
+        sigmas = np.abs(misses) / np.sqrt(spread.diagonal())
+        self._kalman.update(misses, lambda _: jacobian, lambda _: 0.0, _IDENTITY / robust_weights(sigmas))
+        squares = np.minimum(sigmas, MISFIT_CAP_SIGMAS) ** 2
+        self._misfit, self.row_error = self._misfit + float(squares.sum()), float(sigmas[ROW_ERROR])
+        self._squares += (squares - self._squares) / RECENT_MEASUREMENTS
         return True
 
-    def _refit(self, window: FitWindow, measurement: np.ndarray) -> bool:
-        measurements, fit = np.array([*window.measurements, measurement]), window.fit
-        first = window.t_s == self.t_start_s
-        if first:
-            window.mean[SPIN], covariance = spin_prior(fit[VELOCITY])
+    def _fit(self, window: FitWindow, measurements: list[np.ndarray]) -> WindowFit:
+        if window.t_s == self.t_start_s:
+            window.mean[SPIN], covariance = spin_prior(window.fit[VELOCITY])
             window.information[SPIN, SPIN] = np.linalg.inv(covariance)
-            window.information[VELOCITY, VELOCITY] = np.diag(
-                1 / self._prior[1][VELOCITY] / max(1, len(measurements) / SPEED_PRIOR_MEASUREMENTS) ** 2
-            )
-        fit, information, misses = gauss_newton(self.physics, window, measurements)
+            window.mean[VELOCITY], variances = self._velocity_prior(len(measurements))
+            window.information[VELOCITY, VELOCITY] = np.diag(1 / variances)
+        return self._search(window, np.array(measurements))
+
+    def _velocity_prior(self, measurements: int) -> tuple[np.ndarray, np.ndarray]:
+        faded = max(1, measurements / SPEED_PRIOR_MEASUREMENTS) ** 2
+        return self._prior[0][VELOCITY], self._prior[1].diagonal()[VELOCITY] * faded
+
+    def _search(self, window: FitWindow, measurements: np.ndarray) -> WindowFit:
+        return gauss_newton(self.physics, window, window.fit, measurements)
+
+    def _refit_with(self, window: FitWindow, measurement: np.ndarray) -> bool:
+        earlier = window.measurements
+        fit, information, misses = self._fit(window, [*earlier, measurement])
+        before = residuals(window.fit, self.physics, window.t_s, np.array(earlier)) if earlier else np.zeros((0, 4))
         # What the newest measurement costs the whole fit is its squared Mahalanobis distance.
-        if window.measurements:
-            before = residuals(window.fit, self.physics, window.t_s, measurements[:-1])
-        else:
-            before = np.zeros((0, 4))
-        added = _cost(window, fit, misses[:-1]) + misses[-1, :2] @ misses[-1, :2] - _cost(window, window.fit, before)
-        if self.measurements and not added < OUTLIER_SIGMAS**2:
+        added = (
+            fit_cost(window, fit, misses[:-1]) + misses[-1, :2] @ misses[-1, :2] - fit_cost(window, window.fit, before)
+        )
+        if self.measurements and not added < self.outlier_sigmas**2:
             return False
-        window.fit = fit
-        window.measurements.append(measurement)
-        self._misfit, self.row_error = self._misfit + _capped_misfit(misses[-1]), float(misses[-1, ROW_ERROR])
+        earlier.append(measurement)
+        self._misfit += float(np.minimum(misses[-1] ** 2, MISFIT_CAP_SIGMAS**2).sum())
+        self.row_error = float(misses[-1, ROW_ERROR])
+        self._adopt(window, fit, information, misses)
+        return True
+
+    def _adopt(self, window: FitWindow, fit: np.ndarray, information: np.ndarray, misses: np.ndarray) -> None:
+        window.fit, window.covariance, window.fitted = fit, np.linalg.inv(information), len(misses)
         self._squares = np.minimum(misses[-RECENT_MEASUREMENTS:] ** 2, MISFIT_CAP_SIGMAS**2).mean(axis=0)
-        age_s = self.t_s - window.t_s
+        age_s, first = self.t_s - window.t_s, window.t_s == self.t_start_s
         # Buffeting over the window moves the ball as a third of it would, had it all come at the end.
-        self._carry(fit, np.linalg.inv(information), window.t_s, window.bounces, self.t_s, age_s / 3)
+        self._carry(fit, window.covariance, window.t_s, window.bounces, self.t_s, age_s / 3)
+        if first:
+            self.launch = fit[:MOTION_SIZE], window.covariance[:MOTION_SIZE, :MOTION_SIZE]
         since_bounce_s = self.t_s - self.last_bounce[T_S] if self.last_bounce is not None else np.inf
         clear = (
             since_bounce_s > AFTER_BOUNCE_S
             and self.state[Z] + min(self.state[VZ], 0) * 2 * BEFORE_BOUNCE_S > BOUNCE_HEIGHT_M
         )
-        if age_s > MAX_WINDOW_S or (clear and age_s > (FIRST_WINDOW_S if first else AFTER_BOUNCE_S)):
+        if age_s > self.max_window_s or (clear and age_s > (self.first_window_s if first else AFTER_BOUNCE_S)):
             self._window = None
-        return True
 
     @property
     def has_cleared_a_bounce(self) -> bool:
         return self.last_bounce is not None and self.t_s - self.last_bounce[T_S] > AFTER_BOUNCE_S
 
-    def update_conditions(self) -> None:
-        """Pass on what this flight has shown, once, if it was long and flew as a ball does."""
+    def update_conditions(self) -> bool:
+        """Pass on what this flight has shown, once, if it was long and flew as a ball does. Whether it has now."""
+        taught = self._has_taught
         fits = self.measurements >= TEACHING_MEASUREMENTS and self._misfit < MAX_MEAN_MISFIT * self.measurements
-        if fits and not self._has_taught:
+        if fits and not taught:
             self._has_taught = True
             self._conditions.learn(self._prior, self.state, self.covariance)
+        return fits and not taught
 
     def is_sound(self) -> bool:
         """False once clutter has dragged the estimate to where no ball can be."""
@@ -176,47 +230,10 @@ class FlightFilter:
         return plausible and self.covariance.trace() < MAX_TOTAL_VARIANCE
 
     def position_at(self, t_s: float) -> np.ndarray:
-        """Along a straight line, so for nearby instants only."""
-        position: np.ndarray = self.state[POSITION] + (t_s - self.t_s) * self.state[VELOCITY]
+        """Along a straight line, back to any bounce and on from there, so for nearby instants only."""
+        contact = self.last_bounce
+        motion, from_s = (
+            (contact, contact[T_S]) if contact is not None and t_s < contact[T_S] else (self.state, self.t_s)
+        )
+        position: np.ndarray = motion[POSITION] + (t_s - from_s) * motion[VELOCITY]
         return position
-
-
-def gauss_newton(
-    physics: np.ndarray, window: FitWindow, measurements: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The best state at the window's start, its information, and the residuals."""
-    fit = window.fit
-    for _ in range(MAX_ITERATIONS):
-        misses, jacobian = linearise(fit, physics, window.t_s, measurements)
-        weighted = jacobian.T * _weights(misses)
-        information = window.information + weighted @ jacobian
-        gradient = weighted @ misses + window.information @ (window.mean - fit)
-        step, cost = np.linalg.solve(information, gradient), _cost(window, fit, misses)
-        for length in STEP_SHARES:
-            trial = fit + length * step
-            trial_misses = residuals(trial, physics, window.t_s, measurements)
-            if (trial_cost := _cost(window, trial, trial_misses)) < cost:
-                fit, misses = trial, trial_misses
-                break
-        else:
-            break
-        expected_gain = gradient @ step
-        linear = length == 1 and abs(cost - trial_cost - expected_gain) < CONVERGED
-        if expected_gain < (NEARLY_CONVERGED if linear else CONVERGED):
-            break
-    return fit, information, misses.reshape(-1, 4)
-
-
-def _capped_misfit(sigmas: np.ndarray) -> float:
-    return float(np.minimum(sigmas**2, MISFIT_CAP_SIGMAS**2).sum())
-
-
-def _weights(sigmas: np.ndarray) -> np.ndarray:
-    """Cauchy's, which leave a wild residual almost no pull."""
-    weights: np.ndarray = 1 / (1 + (sigmas / ROBUST_SIGMAS) ** 2 / 2)
-    return weights
-
-
-def _cost(window: FitWindow, fit: np.ndarray, misses: np.ndarray) -> float:
-    offset, scale = fit - window.mean, 2 * ROBUST_SIGMAS**2
-    return float(offset @ window.information @ offset + scale * np.log1p(misses**2 / scale).sum())

@@ -1,7 +1,7 @@
 """Turns a flight's state and covariance into what a hitting controller asks for."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,16 +21,26 @@ BOUNCE_SHARE = 0.1  # of the way to the second bounce: the standard deviation th
 IN_CHANCE, OUT_CHANCE = 0.9, 0.02  # to leave a good ball costs the point, and to chase a bad one costs little
 
 
+class Target(NamedTuple):
+    layout: CourtSettings
+    intercept: InterceptSettings
+    server_y_m: float | None  # where a serve was struck
+
+
 def forecast(
     state: np.ndarray,
     covariance: np.ndarray,
+    alone: tuple[np.ndarray, np.ndarray],
     conditions: Conditions,
     bounced: int,
     t_ns: int,
-    layout: CourtSettings,
-    intercept: InterceptSettings,
+    target: Target,
 ) -> tuple[dict[str, Any], EarlyLanding | None]:
-    """The predicted keys of a ball that has bounced `bounced` times since the hit; and a landing to judge later."""
+    """The predicted keys of a ball that has bounced `bounced` times since the hit; and a landing to judge later.
+
+    `alone` is the estimate that owes nothing to earlier shots. Those went in, so it alone makes the call.
+    """
+    layout, intercept, _ = target
     height_m, wall_x_m, physics = intercept.height, layout.wall_x, conditions.physics
     axis, level_m = (X, intercept.plane_x) if height_m is None else (Z, height_m)
     knots, found, jacobians = milestones(
@@ -47,7 +57,7 @@ def forecast(
         covariances[LANDING, :2, :2] = conditions.hindsight.scaled(covariances[LANDING, :2, :2])
     radius_m, keys = float(physics[RADIUS_M]), dict[str, Any]()
 
-    speed_sigma_m_s = math.sqrt(covariance[VELOCITY, VELOCITY].trace())
+    speed_sigma_m_s = math.sqrt(alone[1][VELOCITY, VELOCITY].trace())
     settled = speed_sigma_m_s < SETTLED_SHARE * math.hypot(*state[VELOCITY]) + SETTLED_M_S
     end_s, obstacle = math.inf, None
     net, wall = moments[NET], moments[WALL]
@@ -71,7 +81,12 @@ def forecast(
     if moments[LANDING][T_S] < end_s:
         keys["landing"] = uncertain(LANDING, X, Y)
     if settled and not bounced and ("landing" in keys or obstacle == "into_net"):
-        chance = _chance_in(moments[LANDING], covariances[LANDING], radius_m, layout) if "landing" in keys else 0.0
+        chance = 0.0
+        if "landing" in keys:
+            slopes, own = jacobians[LANDING, :2], (alone[1] - covariance)[:FLIGHT_SIZE, :FLIGHT_SIZE]
+            place_m = found[LANDING, :2] + slopes @ (alone[0] - state)[:FLIGHT_SIZE]
+            variances = covariances[LANDING].diagonal()[:2] + np.maximum((slopes @ own * slopes).sum(axis=1), 0)
+            chance = _chance_in(place_m.tolist(), variances.tolist(), _bounds_m(target, state[VX] < 0), radius_m)
         keys |= {"is_in": None if OUT_CHANCE < chance < IN_CHANCE else chance >= IN_CHANCE, "in_probability": chance}
     if moments[APEX][T_S] < end_s and bounced < MAX_BOUNCES:
         keys["apex"] = instant(moments[APEX])
@@ -111,12 +126,22 @@ def _may_yet_reach(knots: np.ndarray, axis: int, level_m: float, speed_sigma_m_s
     return bool(axis == X and bounced < MAX_BOUNCES and short_m < SURE_SIGMAS * sigma_m)
 
 
-def _chance_in(landing: list[float], covariance: np.ndarray, radius_m: float, layout: CourtSettings) -> float:
-    """Of landing in the half that the ball is flying to; one that touches a line is in."""
-    half_width_m = court.DOUBLES_HALF_WIDTH_M if layout.doubles else court.SINGLES_HALF_WIDTH_M
-    ends_m = (-radius_m, court.NET_X_M) if landing[VX] < 0 else (court.NET_X_M, court.LENGTH_M + radius_m)
+def _bounds_m(target: Target, coming: bool) -> tuple[tuple[float, float], tuple[float, float]]:
+    """Along x and y: the half that the ball is flying to, or the service box across from the server."""
+    half_m = court.DOUBLES_HALF_WIDTH_M if target.layout.doubles else court.SINGLES_HALF_WIDTH_M
+    depth_m, sides_m = court.NET_X_M, (-half_m, half_m)
+    if (server_y_m := target.server_y_m) is not None:
+        depth_m, half_m, line_m = court.SERVICE_LINE_M, court.SINGLES_HALF_WIDTH_M, court.LINE_M / 2
+        sides_m = (-half_m, line_m) if server_y_m > 0 else (-line_m, half_m)
+    return (court.NET_X_M - depth_m * coming, court.NET_X_M + depth_m * (not coming)), sides_m
+
+
+def _chance_in(
+    place_m: list[float], variances: list[float], bounds_m: tuple[tuple[float, float], ...], radius_m: float
+) -> float:
+    """A ball that touches a line is in."""
     chance = 1.0
-    for axis, (low_m, high_m) in ((X, ends_m), (Y, (-half_width_m - radius_m, half_width_m + radius_m))):
-        scale_m = math.sqrt(2 * abs(covariance[axis, axis])) + 1e-9
-        chance *= (math.erf((high_m - landing[axis]) / scale_m) - math.erf((low_m - landing[axis]) / scale_m)) / 2
+    for at_m, variance, (low_m, high_m) in zip(place_m, variances, bounds_m, strict=True):
+        scale_m = math.sqrt(2 * abs(variance)) + 1e-9
+        chance *= (math.erf((high_m + radius_m - at_m) / scale_m) - math.erf((low_m - radius_m - at_m) / scale_m)) / 2
     return chance

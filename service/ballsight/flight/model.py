@@ -10,10 +10,12 @@ from ballsight.config.settings import Settings
 # The state. Motion first, then what is constant over a flight, then the camera's own errors.
 X, Y, Z, VX, VY, VZ, WX, WY, WZ = range(9)
 DRAG, WIND_X, WIND_Y, RESTITUTION, FRICTION, SKID, SWERVE, LIFT_DRAG, DISPARITY_PX, ROW_PX = range(9, 19)
-POSITION, VELOCITY, SPIN, WIND = slice(0, 3), slice(3, 6), slice(6, 9), slice(WIND_X, WIND_Y + 1)
+POSITION, VELOCITY, SPIN = slice(0, 3), slice(3, 6), slice(6, 9)
 MOTION_SIZE, FLIGHT_SIZE, STATE_SIZE = 9, 17, 19
-# On a moving base these follow, each in standard deviations: the error of its pose, then that of the poses' clock.
+# Blocks of this many errors follow. A moving base's are in standard deviations: six of its pose, then the poses' clock.
 POSE_ERRORS = 7
+# Then each other camera has one: three turns in milliradians, its focal length in thousandths, its offsets, its clock.
+PAN, TILT, ROLL, ZOOM, OTHER_DISPARITY_PX, OTHER_ROW_PX, LAG_S = range(POSE_ERRORS)
 # A knot is the motion, then these.
 T_S, BOUNCES = 9, 10
 KNOT_SIZE = 11
@@ -42,6 +44,11 @@ def make_physics(settings: Settings) -> np.ndarray:
     air_per_m = settings.air.density_kg_m3 * math.pi * radius_m**2 / (2 * settings.ball.mass_kg)
     lift = 1 / STEPANEK_SLOPE, STEPANEK_CONSTANT / STEPANEK_SLOPE
     return np.array([radius_m, air_per_m, *lift, DECAY_PER_M, REBOUND_PER_DEG])
+
+
+def first_error(settings: Settings, camera: int) -> int:
+    """Where in the state the errors of this other camera start. The first of them is camera 0."""
+    return STATE_SIZE + POSE_ERRORS * (camera + bool(settings.base))
 
 
 Vector = tuple[float, float, float]
@@ -140,6 +147,17 @@ def roll_out(state: np.ndarray, physics: np.ndarray, duration_s: float, max_boun
             if knots[count - 1, BOUNCES] >= max_bounces:
                 break
     return knots[:count]
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def rewound(state: np.ndarray, physics: np.ndarray, duration_s: float) -> np.ndarray:
+    """The motion this long ago, of a ball that has been in the air since."""
+    knots, steps = np.zeros((2, KNOT_SIZE)), 1 + int(duration_s / (2 * STEP_S))
+    for index in range(MOTION_SIZE):
+        knots[0, index] = state[index]
+    for step in range(steps):
+        _step(state, physics, knots[step % 2], -duration_s / steps, knots[1 - step % 2])
+    return knots[steps % 2, :MOTION_SIZE].copy()
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

@@ -1,12 +1,13 @@
 """What passes between the stages. Pixels are an eye's own, with (0, 0) the centre of its top-left pixel."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ballsight.geometry.optics import Calibration
-from ballsight_proto import BasePose
+from ballsight_proto import BasePose, Knot
 
 LEFT, RIGHT = 0, 1
 
@@ -24,9 +25,9 @@ class Frame:
     t_capture_ns: int
     t_arrival_ns: int | None = None
     calibration: Calibration | None = None  # None for one camera
-    image_on_device: object = None  # the same picture as a CuPy array, where the camera's SDK gives one
     poses: tuple[BasePose, ...] = ()  # those of the base that have come since the last frame
     up: tuple[float, ...] | None = None  # the vertical in the left eye's axes, if the camera has an IMU
+    cues: tuple[Knot, ...] = ()  # where the service has its balls, for a camera that is not its main one
 
     def restamped(self, t_capture_ns: int, t_arrival_ns: int | None = None) -> "Frame":
         by_ns = t_capture_ns - self.t_capture_ns
@@ -43,6 +44,9 @@ class Hint(NamedTuple):
     diameter_px: float
     gate_px: float  # how far off the ball may be
     step_px: float  # how far it moves in a frame
+
+    def admits(self, one: "Detection") -> bool:
+        return one.eye == self.eye and math.dist(one[1:3], self[1:3]) < self.gate_px
 
 
 class Detection(NamedTuple):

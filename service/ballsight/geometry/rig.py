@@ -16,6 +16,7 @@ from ballsight.geometry.lens import CX, CY, FX, pixel_from_ray, ray_from_pixel
 from ballsight.geometry.optics import Calibration
 
 NEAREST_M = 0.2  # a nearer point counts as out of sight
+Aim = tuple[float, float, float, float]  # yaw, pitch and roll in degrees, then the focal length in pixels
 
 
 class Place(NamedTuple):
@@ -121,7 +122,7 @@ class Rig:
 
     def moved_to(self, position_m: np.ndarray, court_from_left: np.ndarray, motion: BaseMotion | None = None) -> "Rig":
         pose = _placed(self.calibration, self.rectified_from_eye[LEFT], position_m, court_from_left)
-        return replace(self, motion=motion, shake=None, **pose)
+        return replace(self, motion=motion, shake=None, shake_sigma_px=0.0, **pose)
 
     def with_offsets(self, disparity_px: float, row_px: float) -> "Rig":
         """With the calibration's own lenses, put right for a pair that has these offsets."""
@@ -131,12 +132,33 @@ class Rig:
         return replace(self, lenses=(left, right))
 
     @property
+    def eyes(self) -> int:
+        return self.calibration.eyes
+
+    @property
     def pose(self) -> np.ndarray:
         """Of the left eye: x, y and z in metres, then yaw, pitch and roll in degrees."""
         return np.array([*self.centres_m[LEFT], *angles_deg(self.eye_from_court[LEFT].T)])
 
     def at_pose(self, pose: Sequence[float] | np.ndarray) -> "Rig":
         return self.moved_to(np.array(pose[:3]), court_from_camera(*pose[3:]))
+
+    @property
+    def aim(self) -> Aim:
+        return (*angles_deg(self.eye_from_court[LEFT].T), self.focal_px)
+
+    def aimed(self, aim: Aim) -> "Rig":
+        """A single camera that has turned and zoomed on the spot."""
+        optics = Calibration.of_one_eye(aim[-1], self.width_px, self.height_px)
+        turned = self.at_pose((*self.centres_m[LEFT], *aim[:-1]))
+        return replace(turned, calibration=optics, lenses=optics.lenses, focal_px=aim[-1])
+
+    def panned(self, scene_motion: np.ndarray) -> "Rig":
+        """A single camera, after the scene has moved like this in its picture."""
+        middle_px, (cosine, sine) = self.lenses[LEFT][[CX, CY]], scene_motion[:, 0].tolist()
+        right, down = (scene_motion @ (*middle_px, 1) - middle_px) / self.focal_px
+        turned = self.shaken((down, -right, -sine / cosine))
+        return self.aimed((*turned.aim[:-1], self.focal_px * math.hypot(cosine, sine)))
 
     def on_base(self, motion: BaseMotion) -> "Rig":
         """Where this rig is on the court, if its own pose is its mount on a base that moves like this."""
@@ -163,7 +185,7 @@ class Rig:
 
     @classmethod
     def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> "Rig":
-        check_stereo_pose(camera, calibration.serial, calibration.images)
+        check_stereo_pose(camera, calibration.serial, calibration.images if calibration.eyes > 1 else None)
         rotation = court_from_camera(camera.yaw_deg, camera.pitch_deg, camera.roll_deg)
         row_time_us = calibration.row_time_us if camera.row_time_us is None else camera.row_time_us
         return cls.at(calibration, np.array(camera.position), rotation, row_time_us)
@@ -204,6 +226,12 @@ class Rig:
         centre_m, axes = self.pose_at_row(LEFT, left.v_px)
         point: np.ndarray = centre_m + axes.T @ self.eye_from_court[LEFT] @ offset_m
         return point
+
+    def locate(self, seen: Sequence[Detection], ball_diameter_m: float) -> np.ndarray:
+        """A ball's place by both eyes; or roughly, by its size in the left one."""
+        if len(seen) > 1:
+            return self.triangulate(*seen)
+        return self.point_at(seen[0], seen[0].diameter_px * self.baseline_m / ball_diameter_m)
 
     def triangulate(self, left: Detection, right: Detection) -> np.ndarray:
         assert (left.eye, right.eye) == (LEFT, RIGHT)

@@ -32,6 +32,7 @@ class Verified(Search):
     def _passing(self, history: History, found: list[Detection]) -> list[Detection]:
         if not found:
             return []
+        history.fill()
         eyes = np.hsplit(history.frame, history.eyes)
         crops = [crop(eyes[one.eye], one.u_px, one.v_px, one.diameter_px) for one in found]
         (chances,) = self._session.run(None, {"images": cv2.dnn.blobFromImages(crops, 1 / 255, swapRB=True)})
@@ -43,8 +44,8 @@ class Verified(Search):
     def search_near(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         return self._passing(history, self._first.search_near(history, hints))
 
-    def explore(self, history: History) -> list[Detection]:
-        return self._passing(history, self._first.explore(history))
+    def explore(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
+        return self._passing(history, self._first.explore(history, hints))
 
     def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         return self._passing(history, self._first.look_again(history, hints))

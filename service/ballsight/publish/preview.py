@@ -22,7 +22,7 @@ class Preview:
     def __call__(self, item: Frame | Fault, state: object) -> None:
         self._newest = (item, self._pipeline.perception.observation) if isinstance(item, Frame) else None
 
-    def answer(self) -> dict[str, Any]:
+    def answer(self, question: object) -> dict[str, Any]:
         if not (newest := self._newest):
             return {}
         if time.monotonic() > self._t_made_s + PERIOD_S:

@@ -14,18 +14,17 @@ from ballsight_proto import clock_id
 log = logging.getLogger(__name__)
 
 REST_S = 0.001  # after each answer, so that a flood of questions cannot starve the frame loop
+Answer = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 class Side:
     def __init__(self, socket: zmq.Socket[bytes]) -> None:
-        self._answers: dict[str, Callable[[], dict[str, Any]]] = {
-            "clock": lambda: {"clock_id": clock_id(), "t_ns": time.monotonic_ns()}
-        }
+        self._answers: dict[str, Answer] = {"clock": lambda _: {"clock_id": clock_id(), "t_ns": time.monotonic_ns()}}
         self._socket, self._stopping = socket, threading.Event()
         self._thread = threading.Thread(target=self._answer, name="side", daemon=True)
         self._thread.start()
 
-    def offer(self, question: str, answer: Callable[[], dict[str, Any]]) -> None:
+    def offer(self, question: str, answer: Answer) -> None:
         self._answers[question] = answer
 
     def _answer(self) -> None:
@@ -36,7 +35,7 @@ class Side:
             try:
                 question = msgpack.unpackb(payload)
                 answer, echo = self._answers[question["ask"]], int(question.get("echo", 0))
-                self._socket.send_multipart([asker, msgpack.packb(answer() | {"echo": echo})])
+                self._socket.send_multipart([asker, msgpack.packb(answer(question) | {"echo": echo})])
             except (ValueError, TypeError, KeyError, OverflowError) as error:
                 log.debug("ignored a question: %r", error)
 

@@ -1,18 +1,16 @@
 """What a recording holds. Every message is JSON; those of a frame end with its state."""
 
-from typing import Any
+from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from ballsight.camera.delay import Delay
 from ballsight.camera.source import MAX_SIDE_PX
-from ballsight.geometry.optics import Calibration
 from ballsight.survey.findings import Survey
 
 FORMAT = 1
-CALIBRATION, POSE, DETECTIONS, VIDEO, STATE = (
-    f"/ballsight/{name}" for name in ("calibration", "pose", "detections", "video", "state")
+CALIBRATION, POSE, DETECTIONS, VIDEO, REPORT, STATE = (
+    f"/ballsight/{name}" for name in ("calibration", "pose", "detections", "video", "other_camera", "state")
 )
 NEARBY_MOTION_KEY = "unrest"  # its name in format 1
 VIDEO_SCHEMA = {
@@ -48,26 +46,6 @@ class Opening(_Stored):
     height_px: int = Field(le=MAX_SIDE_PX)
     fps: float = Field(gt=0)
     wall_zero_ns: int  # Unix time when the run's clock read 0
-
-
-class StoredCalibration(_Stored):
-    width_px: int
-    height_px: int
-    lenses: list[list[float]]
-    right_from_left: list[list[float]]
-    translation_m: list[float]
-    row_time_us: float
-    serial: int | None
-    rectified: bool
-
-    @classmethod
-    def of(cls, calibration: Calibration) -> "StoredCalibration":
-        return cls.model_validate({name: np.asarray(value).tolist() for name, value in vars(calibration).items()})
-
-    def restored(self) -> Calibration:
-        left, right = np.reshape(self.lenses, (2, 16))
-        arrays = (left, right), np.reshape(self.right_from_left, (3, 3)), np.reshape(self.translation_m, 3)
-        return Calibration(self.width_px, self.height_px, *arrays, self.row_time_us, self.serial, self.rectified)
 
 
 class StoredDetection(_Stored):
@@ -110,3 +88,4 @@ class StoredObservation(_Stored):
     # Those of release 0.3 lack these.
     shake: tuple[float, float, float, float, float, float] | None = None
     shake_sigma_px: float = Field(0.0, ge=0)
+    aim: tuple[float, float, float, Annotated[float, Field(gt=0)]] | None = None  # those of release 0.4 lack it

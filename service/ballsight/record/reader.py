@@ -12,7 +12,8 @@ from mcap.stream_reader import StreamReader
 
 from ballsight.common.errors import InputError
 from ballsight.config.settings import Settings
-from ballsight.geometry.optics import Calibration
+from ballsight.geometry.optics import Calibration, StoredCalibration
+from ballsight.geometry.reports import CameraReport
 from ballsight.record import layout
 from ballsight_proto import BallState, BasePose
 
@@ -30,6 +31,7 @@ class Entry:
     poses: list[BasePose] = field(default_factory=list)
     observation: layout.StoredObservation | None = None
     video: str | None = None  # base64 of H.264
+    reports: list[CameraReport] = field(default_factory=list)  # heard once the state was out
 
 
 class Recording:
@@ -66,9 +68,11 @@ class Recording:
             try:
                 match topics.get(record.channel_id):
                     case layout.CALIBRATION:
-                        calibration = layout.StoredCalibration.model_validate_json(record.data).restored()
+                        calibration = StoredCalibration.model_validate_json(record.data).restored()
                     case layout.POSE:
                         parts.setdefault("poses", []).append(BasePose.model_validate_json(record.data))
+                    case layout.REPORT:
+                        parts.setdefault("reports", []).append(CameraReport.model_validate_json(record.data))
                     case layout.VIDEO:
                         parts["video"] = json.loads(record.data)["data"]
                     case layout.DETECTIONS:

@@ -21,9 +21,9 @@ from ballsight.common.errors import InputError
 from ballsight.config.settings import Settings
 from ballsight.detect.perception import Observation, Perception
 from ballsight.geometry.frame import Detection, Frame
-from ballsight.geometry.optics import Calibration
+from ballsight.geometry.optics import Calibration, StoredCalibration
 from ballsight.pipeline import Pipeline
-from ballsight.record.layout import NEARBY_MOTION_KEY, Opening, StoredCalibration, StoredRun
+from ballsight.record.layout import NEARBY_MOTION_KEY, Opening, StoredRun
 from ballsight_proto import BallState
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 SLOTS = 6  # frames waiting for the encoder; more are left out of the video
 BACKLOG = 2000  # messages waiting for the disk; more stop the recording
 FINISH_S = 10.0
+_NOT_RECORDED: Any = {"network": True, "other_cameras": {"__all__": {"source"}}}  # an address may hold a password
 
 
 def choose_path(asked: Path, restarts: int) -> Path:
@@ -69,7 +70,7 @@ class Recorder:
         os.close(file)
         os.close(memory)
         opening = Opening(
-            settings=settings.model_dump(mode="json", exclude_unset=True, exclude={"network"}),
+            settings=settings.model_dump(mode="json", exclude_unset=True, exclude=_NOT_RECORDED),
             run=StoredRun(**asdict(pipeline.run), valid_for_ns=source.state.valid_for_ns, delay=source.delay),
             width_px=source.width_px,
             height_px=source.height_px,
@@ -91,6 +92,7 @@ class Recorder:
             self._stop("the disk is too slow")
             return
         entry: dict[str, Any] = {"state": state.model_dump(), "poses": [pose.model_dump() for pose in item.poses]}
+        entry["reports"] = [report.model_dump() for report in self._pipeline.heard]
         if isinstance(item, Frame):
             entry["observation"] = _plain(self._pipeline.perception.observation)
             if (timing := (self._source.fps, self._source.delay)) != self._timing:
@@ -136,6 +138,7 @@ def _plain(observation: Observation) -> dict[str, Any]:
         "checking": outlook.checking,
         "shake": outlook.shake,
         "shake_sigma_px": outlook.shake_sigma_px,
+        "aim": outlook.aim,
         "survey": outlook.survey and outlook.survey.model_dump(),
         "detections": [_stored(one) for one in observation.detections],
         "recovered": [{"sought_px": hint[1:3], "found": _stored(one)} for hint, one in observation.recovered],

@@ -17,11 +17,13 @@ import msgpack
 import numpy as np
 from mcap.writer import Writer
 
+from ballsight.geometry.optics import StoredCalibration
+from ballsight.geometry.reports import CameraReport
 from ballsight.record import layout
 from ballsight_proto import BallState, BasePose
 
 FLUSH_S = 0.25
-QUALITY = {"crf": "15", "preset": "ultrafast", "tune": "zerolatency"}  # one packet a frame, and at once
+QUALITY: dict[str, Any] = {"crf": "15", "preset": "ultrafast", "tune": "zerolatency"}  # one packet a frame, and at once
 
 
 class _Encoder:
@@ -50,9 +52,10 @@ class _File:
         self._mcap.start(library="ballsight")
         self._mcap.add_metadata("ballsight", {"format": str(layout.FORMAT), "opening": opening.model_dump_json()})
         models: dict[str, tuple[str, Any]] = {
-            layout.CALIBRATION: ("StoredCalibration", layout.StoredCalibration),
+            layout.CALIBRATION: ("StoredCalibration", StoredCalibration),
             layout.POSE: ("BasePose", BasePose),
             layout.DETECTIONS: ("Seen", layout.StoredObservation),
+            layout.REPORT: ("CameraReport", CameraReport),
             layout.STATE: ("BallState", BallState),
         }
         schemas = {
@@ -74,6 +77,7 @@ class _File:
             *((layout.POSE, pose) for pose in entry["poses"]),
             (layout.VIDEO, video and {"timestamp": stamp, "frame_id": "camera", "data": video, "format": "h264"}),
             (layout.DETECTIONS, entry.get("observation")),
+            *((layout.REPORT, report) for report in entry["reports"]),
             (layout.STATE, entry["state"]),
         ):
             if message:

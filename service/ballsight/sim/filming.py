@@ -127,3 +127,17 @@ class SimSource(Source):
         paint_ball(painted, _BALL, u_px - left, v_px - top, diameter_px, *streak)
         light += cv2.GaussianBlur(painted - light, (5, 5), 0.6)
         view[:] = np.clip(light, 0, 1) ** (1 / GAMMA) * 255 + 0.5
+
+
+class OneEyeSim(SimSource):
+    """An ordinary camera, whose lens does not distort."""
+
+    def __init__(self, rally: Rally, camera: CameraSettings, focal_px: float, *, endless: bool = False) -> None:
+        width_px, height_px, _ = ZED_MODES[camera.resolution or "HD720"]
+        super().__init__(
+            rally, camera, endless=endless, calibration=Calibration.of_one_eye(focal_px, width_px, height_px)
+        )
+        self.calibration, self.width_px = None, width_px
+
+    def render(self, index: int) -> np.ndarray:
+        return np.ascontiguousarray(super().render(index)[:, : self.width_px])

@@ -44,7 +44,7 @@ def track_ideally(
         tracker.predict(view := Viewpoint(t_ns, rig))
         tracker.update(view, detections, lambda _: None)
         ball_in_play, others = tracker.conclude(settings.intercept)
-        yield BallState(
+        state = BallState(
             run_id="ideal",
             seq=index,
             origin="sim",
@@ -57,3 +57,6 @@ def track_ideally(
             others=others,
             events=ledger.events,
         )
+        tracker.resume(view)
+        tracker.catch_up(view, [], lambda _: None)
+        yield state

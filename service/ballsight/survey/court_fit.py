@@ -32,6 +32,7 @@ FREE = 1e3
 # Standard deviations of the unknowns before the fit. One of 0 is held.
 ONE_EYE = np.array([FREE] * 6 + [0, BASELINE_INSET_SIGMA_M, 0, 0, 0, 0, 0])
 ONE_EYE_ANY_LENS = ONE_EYE + np.eye(UNKNOWNS)[ZOOM]
+ON_THE_SPOT = np.array([0, 0, 0, *ONE_EYE_ANY_LENS[3:]])  # it may turn and zoom
 TWO_EYES = np.array([*ONE_EYE[:DISPARITY], FREE, FREE, 1e-3, 1e-3, 0])
 TWO_EYES_ANY_BASELINE = TWO_EYES + FREE * np.eye(UNKNOWNS)[STRETCH_M]
 

@@ -43,14 +43,13 @@ def _packages() -> str:
 
 def _device(asked: str, settings: Settings) -> str:
     from ballsight.app.searches import yolobr_model
-    from ballsight.detect.runtime import choose_device, open_session
+    from ballsight.detect.devices import choose_device
 
     model, has_gpu = (
         yolobr_model(settings.detector),
         DRIVER.exists() or "onnxruntime-gpu" in installed(),
     )
-    open_session(model, "cpu")
-    device, _ = choose_device(("cuda" if has_gpu else "cpu") if asked == "auto" else asked, model)
+    device, *_ = choose_device(("cuda" if has_gpu else "cpu") if asked == "auto" else asked, model)
     return f"the model loads on {device}" + ", and gives what the CPU does" * (device != "cpu")
 
 
@@ -151,6 +150,20 @@ def _camera(name: str, settings: Settings, options: Options) -> Iterator[Verdict
         yield Verdict("note", "delay", text)
 
 
+def _other_camera(name: str, main_source: str, settings: Settings, options: Options) -> Iterator[Verdict]:
+    from ballsight.app.other_camera import source_of
+    from ballsight.publish.camera_inbox import CameraInbox
+
+    camera = settings.other_cameras[name]
+    if camera.is_remote:
+        well = f"{camera.source} is free; run doctor on that camera's own computer too"
+        yield _check("port", lambda: CameraInbox(name, str(camera.source), settings.network).close(), well)
+    elif (named := _check("source", lambda: source_of(name, settings, main_source))).verdict != "ok":
+        yield named
+    else:
+        yield from _camera(named.text, settings.for_camera(name), options)
+
+
 def examine(name: str, options: Options, endpoint: str) -> Iterator[Verdict]:
     yield _check("packages", _packages)
     yield (reading := _check("settings", lambda: options.settings_for(name), "they can be read"))
@@ -165,3 +178,6 @@ def examine(name: str, options: Options, endpoint: str) -> Iterator[Verdict]:
         if sdk.verdict != "ok":
             return
     yield from _camera(name, settings, options)
+    for other in settings.other_cameras:
+        for verdict in _other_camera(other, name, settings, options):
+            yield verdict._replace(subject=f"{other} {verdict.subject}")

@@ -9,15 +9,18 @@ import numpy as np
 from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.conditions import Conditions, weigh_calibration
 from ballsight.flight.filter import FlightFilter
-from ballsight.flight.forecast import forecast
+from ballsight.flight.forecast import Target, forecast
 from ballsight.flight.hindsight import EarlyLanding
+from ballsight.flight.launches import is_like_a_serve
 from ballsight.flight.measurements import SIGMA_PX, make_measurement
 from ballsight.flight.milestones import MAX_BOUNCES
-from ballsight.flight.model import GRAVITY_M_S2, POSITION, ROLLING_M_S, SPIN, VELOCITY, VX, VZ, X, Z
+from ballsight.flight.model import GRAVITY_M_S2, POSITION, ROLLING_M_S, SPIN, VELOCITY, VX, VZ, X, Y, Z
+from ballsight.flight.one_eye_filter import OneEyeFilter
 from ballsight.geometry import court
-from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
+from ballsight.geometry.frame import LEFT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.pairing import pair_cost
+from ballsight.geometry.rig import Rig
 from ballsight.track.credibility import BOUNCING_M, Credibility
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Keys, Track
 
@@ -68,23 +71,29 @@ class TrackContext(NamedTuple):
 
 
 class CourtTrack(Track):
-    def __init__(self, view: Viewpoint, pair: tuple[Detection, Detection], context: TrackContext) -> None:
+    def __init__(self, view: Viewpoint, seen: Sequence[Detection], context: TrackContext, other: int = 0) -> None:
+        """`seen` is a pair, or a single camera's ball. `other` is the `first_error` of any camera but the main one."""
         t_ns, rig = view.t_ns, view.rig
         assert rig
-        super().__init__(t_ns, pair)
+        super().__init__(t_ns, seen)
         self.context, self._rig, self._delay_sigma_s = context, rig, view.delay_sigma_s
-        t_s, near_m = context.seconds(t_ns), rig.triangulate(*pair)
-        measurement = self._measurement(t_s, pair, near_m)
-        self.flight = FlightFilter(context.conditions, t_s, near_m, measurement)
+        t_s, near_m = context.seconds(t_ns), rig.locate(seen, context.settings.ball.diameter_m)
+        measurement = (
+            make_measurement(rig, t_s, seen, near_m, 0.0, other) if other else self._measurement(t_s, seen, near_m)
+        )
+        self.flight = (OneEyeFilter if rig.eyes == 1 else FlightFilter)(context.conditions, t_s, near_m, measurement)
         self.pairs, self.position_measured_m = 1, self.flight.state[POSITION].copy()
-        self._start_m, self.credibility = self.position_measured_m, Credibility()
-        self.credibility.add(t_s, measurement, near_m)
+        self._start_m, self.credibility = self.position_measured_m, Credibility(vouched=bool(other) or rig.eyes == 1)
+        if not self.credibility.vouched:
+            self.credibility.add(t_s, measurement, near_m)
+        self._unjudged: tuple[float, np.ndarray, np.ndarray] | None = None
+        self._heard_elsewhere = False  # since the last message
+        self.is_return = False  # of a ball that came over the net, and so no serve
         self.bounces_before = self.bounces_recorded = 0
         self.short_flights = 0  # in a row, before this one
         self.shot: Keys = {}  # the first bounce and its call, which are kept after it
-        self._outlook: Keys = {}
         self._judged: EarlyLanding | None = None
-        self._t_moved_ns, self._moved_to = t_ns, pair[LEFT]
+        self._t_moved_ns, self._moved_to = t_ns, seen[0]
         self._t_above_ns = t_ns
 
     @property
@@ -108,26 +117,26 @@ class CourtTrack(Track):
 
     def _missing_s(self, t_ns: int) -> float:
         """For how long it has not been seen, although it should have been in the picture."""
-        return (t_ns - max(self.t_measured_ns, self._t_above_ns)) / 1e9
+        return (t_ns - max(self.t_heard_ns, self._t_above_ns)) / 1e9
 
     def _predict(self, view: Viewpoint) -> list[Hint]:
         assert view.rig
         self._rig, self._delay_sigma_s, t_s = view.rig, view.delay_sigma_s, self.context.seconds(view.t_ns)
         step_s = t_s - self.flight.t_s
         self.flight.predict(t_s)
-        hints = [hint for eye in (LEFT, RIGHT) if (hint := self._hint(eye, step_s))]
+        hints = [hint for eye in range(view.rig.eyes) if (hint := self.hint(view.rig, eye, t_s, step_s))]
         if not hints and self.id and self.flight.state[Z] > view.rig.centres_m[LEFT][Z] + ABOVE_CAMERA_M:
             self._t_above_ns = view.t_ns
         return hints
 
-    def _hint(self, eye: int, step_s: float) -> Hint | None:
-        flight, rig = self.flight, self._rig
-        if not (place := rig.project(eye, flight.state[POSITION])):
+    def hint(self, rig: Rig, eye: int, t_s: float, step_s: float) -> Hint | None:
+        flight = self.flight
+        if not (place := rig.project(eye, position_m := flight.position_at(t_s))):
             return None
         u_px, v_px, depth_m = place
-        u_next, v_next, _ = rig.project(eye, flight.position_at(flight.t_s + PROBE_S)) or place
+        u_next, v_next, _ = rig.project(eye, flight.position_at(t_s + PROBE_S)) or place
         du_px_s, dv_px_s, delay_s = (u_next - u_px) / PROBE_S, (v_next - v_px) / PROBE_S, rig.row_delay_s(v_px)
-        ray, covariance = flight.state[POSITION] - rig.centres_m[eye], flight.covariance[POSITION, POSITION]
+        ray, covariance = position_m - rig.centres_m[eye], flight.covariance[POSITION, POSITION]
         across_m = math.sqrt(max(0.0, covariance.trace() - ray @ covariance @ ray / (ray @ ray)))
         px_per_m = rig.focal_px / depth_m
         diameter_px = px_per_m * self.context.settings.ball.diameter_m
@@ -148,17 +157,44 @@ class CourtTrack(Track):
         measurement = self._measurement(flight.t_s, seen, flight.state[POSITION])
         if not flight.update(measurement):
             return ()
-        self.pairs += len(seen) > 1
+        self.pairs += len(seen) == rig.eyes
         self.position_measured_m = flight.state[POSITION].copy()
         if len(seen) > 1 and not self.credibility.proven:
-            self.credibility.add(flight.t_s, measurement, rig.triangulate(*seen))
+            self._unjudged = flight.t_s, measurement, rig.triangulate(*seen)
+            if not (self.id and self.credibility.credible):  # else it will hardly change this frame's message
+                self._judge()
         if len(seen) > 1 and self.id and self.credibility.credible and seen[LEFT].diameter_px < FAR_BALL_PX:
             self.context.conditions.note_row_error(flight.row_error)
         if self._has_moved(seen[0]):
             self._t_moved_ns, self._moved_to = self.t_ns, seen[0]
-        if flight.has_cleared_a_bounce:  # now, since the next shot may start before this ball is given up
-            self.update_conditions()
         return seen
+
+    def end_frame(self) -> None:
+        super().end_frame()
+        self._heard_elsewhere = False
+
+    def _judge(self) -> None:
+        if self._unjudged:
+            self.credibility.add(*self._unjudged)
+        self._unjudged = None
+
+    def hear(self, t_ns: int, measurement: np.ndarray) -> None:
+        """Another camera's, of about that instant."""
+        self.flight.add_late(measurement)
+        self._heard_elsewhere = True
+        self.pairs += not self.is_fresh
+        self.t_measured_ns, self.t_heard_ns = max(self.t_measured_ns, min(t_ns, self.t_ns)), self.t_ns
+        self.position_measured_m = self.flight.position_at(self.context.seconds(self.t_measured_ns))
+        if math.hypot(*self.flight.state[VELOCITY]) > STILL_M_S:
+            self._t_moved_ns = self.t_ns
+
+    def settle(self) -> None:
+        """The work that could wait until the answer was out."""
+        self.flight.settle()
+        self._judge()
+        self.credibility.outlast((self.t_measured_ns - self.t_born_ns) / 1e9)
+        if self.seen and self.flight.has_cleared_a_bounce:  # now, since the next shot may start before it is given up
+            self.update_conditions()
 
     def update_conditions(self) -> None:
         """Only a ball that was seen to fly along our court, and down to it, says anything of it or of the camera."""
@@ -166,7 +202,8 @@ class CourtTrack(Track):
         travelled = math.hypot(x_m - start_x_m, y_m - start_y_m) > MIN_SHOT_M
         landed = self.bounces_recorded or self.flight.has_cleared_a_bounce or z_m < BOUNCING_M
         if self.credibility.proven and travelled and landed and abs(y_m) < OUR_HALF_WIDTH_M:
-            self.flight.update_conditions()
+            if self.flight.update_conditions() and self.flight.launch and not self.bounces_before:
+                self.context.conditions.launches.learn(*self.flight.launch)
             if self._judged and (bounce := self.shot.get("first_bounce")) and self.bounces_recorded:
                 self.context.conditions.hindsight.learn(self._judged, np.array(bounce["position"][:2]))
                 self._judged = None
@@ -218,24 +255,33 @@ class CourtTrack(Track):
         factor *= 1.0 if self.credibility.proven else UNPROVEN_FACTOR
         return (BASE_PRIORITY + self.mean_confidence) * factor / math.sqrt(self.flight.excess_variance)
 
-    def look_ahead(self, intercept: InterceptSettings) -> None:
-        mean, covariance = self.flight.state, self.flight.covariance
-        if self.context.conditions.may_be_calibrated:
+    @property
+    def is_serve(self) -> bool:
+        if self.is_return or self.bounces_before or not self.flight.launch:
+            return False
+        return is_like_a_serve(self.flight.launch[0])
+
+    def describe(self, intercept: InterceptSettings) -> Keys:
+        (settings, conditions, _), flight = self.context, self.flight
+        mean, covariance = flight.state, flight.covariance
+        if conditions.may_be_calibrated:
             mean, covariance = weigh_calibration(mean, covariance)
-        covariance = covariance * self.flight.excess_variance
-        settings, conditions, _ = self.context
-        keys, judged = forecast(mean, covariance, conditions, self.bounces, self.t_ns, settings.court, intercept)
+        mean, covariance = own = mean, covariance * (excess := flight.excess_variance)
+        if not self.bounces:
+            mean, covariance = conditions.launches.reweigh(*own, flight.physics, flight.t_s - flight.t_start_s, excess)
+        target = Target(settings.court, intercept, flight.launch[0][Y] if flight.launch and self.is_serve else None)
+        keys, judged = forecast(mean, covariance, own, conditions, self.bounces, self.t_ns, target)
         self._judged = judged or self._judged
         for moment in filter(None, map(keys.get, ("landing", "intercept"))):
             moment["t_sigma_ns"] = round(math.hypot(moment["t_sigma_ns"], self._delay_sigma_s * 1e9))
         if not self.bounces:
             self.shot = {name: keys.get(name) for name in ("is_in", "in_probability")}
-            self.shot["first_bounce"] = keys.get("landing")
+            self.shot |= {"first_bounce": keys.get("landing"), "is_serve": target.server_y_m is not None}
+        if self.contested:
+            keys = {"intercept_reason": "changing_course"}
         state, motion = mean.tolist(), covariance[:6, :6]
-        self._outlook = {"intercept_reason": "changing_course"} if self.contested else keys
-        self._outlook |= {"position": state[POSITION], "velocity": state[VELOCITY], "spin": state[SPIN]}
-        self._outlook |= {"covariance": ((motion + motion.T) / 2).tolist(), "bounces_since_hit": self.bounces}
-
-    def describe(self) -> Keys:
-        changing = self.contested and not self.bounces
-        return super().describe() | self._outlook | ({} if changing else self.shot)
+        keys |= {"position": state[POSITION], "velocity": state[VELOCITY], "spin": state[SPIN]}
+        keys |= {"covariance": ((motion + motion.T) / 2).tolist(), "bounces_since_hit": self.bounces}
+        if self._heard_elsewhere and not self.seen:
+            keys["source"] = "other_camera"
+        return super().describe(intercept) | keys | ({} if self.contested and not self.bounces else self.shot)

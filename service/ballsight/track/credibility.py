@@ -26,8 +26,10 @@ SHOT_M_S, SPEED_SIGMAS, RAIN_M_S, REACH_M = 9.0, 2.0, 3.0, 3.4
 class Credibility:
     """It fits its own parabola. The filter would bend the distance until anything seemed to fly like a ball."""
 
-    def __init__(self) -> None:
-        self.proven = self.credible = self._falls = False
+    def __init__(self, *, vouched: bool = False) -> None:
+        """A ball is `vouched` for by the tracker of a camera whose eyes cannot be asked here."""
+        self.proven = self._falls = False
+        self.vouched = self.credible = vouched
         self._recent: deque[tuple[float, np.ndarray, np.ndarray]] = deque()
 
     def add(self, t_s: float, measurement: np.ndarray, place_m: np.ndarray) -> None:
@@ -43,7 +45,10 @@ class Credibility:
         log_odds = _log_odds(arc) if len(recent) >= CONFIRM_MEASUREMENTS else 0.0
         self._falls = log_odds > 0 if self._falls else log_odds > PROVEN_LOG_ODDS and arc.misfit < MAX_MISFIT
         self.proven = self._falls and bool(t_s - recent[0][0] > PROOF_S or place_m[Z] < BOUNCING_M)
-        self.credible = self._falls or (log_odds > REFUTED_LOG_ODDS and _is_fast(arc, self._start_m))
+        self.credible = self._falls or (log_odds > REFUTED_LOG_ODDS and (self.vouched or _is_fast(arc, self._start_m)))
+
+    def outlast(self, seen_s: float) -> None:
+        self.proven |= self.vouched and self.credible and seen_s > PROOF_S
 
 
 def _log_odds(arc: Parabola) -> float:

@@ -5,45 +5,44 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ballsight.config.settings import CourtSettings, Settings
+from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.conditions import DRIFTED_SIGMA_PX, Conditions
-from ballsight.flight.filter import FlightFilter
-from ballsight.flight.model import DISPARITY_PX, POSITION, ROW_PX, T_S, VELOCITY, X
-from ballsight.geometry import court
-from ballsight.geometry.frame import LEFT, RIGHT, Detection
+from ballsight.flight.model import DISPARITY_PX, MAX_KNOTS, POSITION, ROW_PX, T_S, VELOCITY, VX, roll_out
+from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.pairing import pair_up
 from ballsight.track.court_track import CARRIED_FLIGHTS, CONFIRM_CONFIDENCE, CourtTrack, TrackContext
 from ballsight.track.ledger import Ledger
-from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Keys, MultiTracker, Patience, Recover
+from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, MAX_OTHERS, Keys, MultiTracker, Patience, Recover
+from ballsight.track.turns import MAX_MEETING_SIGMAS, meeting, name_turn, start_of
+from ballsight_proto import Ball
 
 START_CONFIDENCE = 0.22  # the mean of both eyes'; fainter pairs would fill the list of tracks
 BOUNCE_PROVEN_S = 0.025  # only a measurement this long after a bounce shows that it happened, and when
-
-# Two flights are compared at instants from just before the old one's last measurement to the new one's first.
-MEETING_INSTANTS, MEETING_LEAD_S = 17, 0.02
-MEETING_SIGMA_M = 0.06  # a racket carries the ball about this far
-MAX_MEETING_SIGMAS = 4.0
-# A turn is at the net or the wall if it is this near, beside its own error.
-OBSTACLE_M, OBSTACLE_SIGMAS = 0.25, 3.0
-CORD_M = 0.1  # a ball this far above the net can still clip the cord
-GROUND_M = 0.15  # a lower turn may be a bounce
-TURN_SIGMA_M_S = 0.7  # by which two fits of one flight differ, beside their covariances
-SKID_SIGMA_M_S, MAX_SKID_SIGMAS = 2.0, 3.0  # a bounce changes the level velocity this little; a racket, more
-MIN_HIT_SIGMAS = 2.0  # a smaller change of velocity is the same flight, found again
+# The message waits for this many balls that could be in play, and while none of them is seen, this many new tracks.
+URGENT_BALLS, URGENT_TENTATIVE = 2, 2
+UNSEEN = {"source": "coast", "pixel": None, "diameter_px": None, "confidence": None}
+RALLY_M_S = 3.0  # along the court; a slower ball that is struck was tossed
 
 
 class CourtTracker(MultiTracker[CourtTrack]):
     patience = Patience(tentative_s=0.06, recent_s=0.04, ftoc_s=0.095)
+    bounce_proven_s = BOUNCE_PROVEN_S
 
     def __init__(self, ledger: Ledger, settings: Settings) -> None:
         super().__init__(ledger)
         self._settings, self._offset_sigma_px, self._conditions = settings, DRIFTED_SIGMA_PX, Conditions(settings)
         self._context: TrackContext | None = None
+        self._intercept = settings.intercept
+        self._view: Viewpoint | None = None  # of the last frame that was done with
+        self._due: list[CourtTrack] = []
+        self._free: list[Detection] = []
+        self._others: dict[CourtTrack, Ball] = {}  # as they were when the last frame was done with
 
     def reset(self) -> None:
         super().reset()
         self._conditions, self._context = Conditions(self._settings, self._offset_sigma_px), None
+        self._due, self._others = [], {}
 
     def trust_offset(self, sigma_px: float) -> None:
         self._offset_sigma_px = sigma_px
@@ -56,19 +55,65 @@ class CourtTracker(MultiTracker[CourtTrack]):
         return {
             "disparity_offset_px": self._conditions.mean[DISPARITY_PX],
             "row_offset_px": self._conditions.mean[ROW_PX],
-            "disparity_offset_sigma_px": math.sqrt(self._conditions.variance[DISPARITY_PX]),
+            "disparity_offset_sigma_px": self._conditions.sigma(DISPARITY_PX),
         }
 
     def repeat(self, view: Viewpoint) -> None:
         """The ball flies on, so the tracks coast."""
         self.predict(view)
+        self.resume(view)
+        self._due = list(self._tracks)
+
+    def _urgent(self) -> list[CourtTrack]:
+        ranked = self._ranked(self._tracks, self._intercept)
+        self._due = [track for track, priority in ranked.items() if priority > 0][:URGENT_BALLS]
+        if not any(track.seen for track in self._due):
+            self._due += [track for track in ranked if track.contested and track not in self._due][:URGENT_BALLS]
+            self._due += [track for track in self._tracks if not track.id and track.seen][:URGENT_TENTATIVE]
+        return self._due
 
     def update(self, view: Viewpoint, detections: Sequence[Detection], recover: Recover) -> None:
-        super().update(view, detections, recover)
-        self._drop(lambda track: not track.flight.is_sound())
+        self._free, weak = self._assign(self._due, detections, recover)
+        self._review(self._due, weak, recover)
+        self._note_bounces(self._due)
+
+    def conclude(self, intercept: InterceptSettings) -> tuple[Ball | None, tuple[Ball, ...]]:
+        """A track that has waited is published as it was last described, moved on to this frame."""
+        self._intercept = intercept
+        ball, others = self._conclude([track for track in self._due if track in self._tracks], intercept)
+        waiting = [track for track in self._others if track in self._tracks and track not in self._due]
+        return ball, (*others, *(self._coasted(track) for track in waiting[: MAX_OTHERS - len(others)]))
+
+    def _coasted(self, track: CourtTrack) -> Ball:
+        flight = track.flight
+        motion = roll_out(flight.state, flight.physics, (self._ledger.now_ns - track.t_ns) / 1e9, MAX_KNOTS)[
+            -1
+        ].tolist()
+        return self._others[track].model_copy(
+            update={"position": tuple(motion[POSITION]), "velocity": tuple(motion[VELOCITY]), **UNSEEN}
+        )
+
+    def resume(self, view: Viewpoint) -> list[Hint]:
+        return self._advance(view, [track for track in self._tracks if track not in self._due])
+
+    def catch_up(self, view: Viewpoint, detections: Sequence[Detection], recover: Recover) -> None:
+        super().update(view, [*self._free, *detections], recover)
+        self._view = view
+        self._settle()
+        ranked = list(self._ranked(self._tracks, self._intercept).items())[: MAX_OTHERS + 1]
+        waiting = [track for place, (track, priority) in enumerate(ranked) if place >= URGENT_BALLS or not priority]
+        self._others = {track: track.as_other(self._intercept) for track in waiting}
+
+    def _settle(self) -> None:
         for track in self._tracks:
+            track.settle()
+        self._note_bounces(self._tracks)
+
+    def _note_bounces(self, tracks: Sequence[CourtTrack]) -> None:
+        self._drop(lambda track: track in tracks and not track.flight.is_sound())
+        for track in filter(self._tracks.__contains__, tracks):
             flight, contact = track.flight, track.flight.last_bounce
-            if not (track.id and track.seen) or contact is None or flight.t_s - contact[T_S] < BOUNCE_PROVEN_S:
+            if not (track.id and track.is_fresh) or contact is None or flight.t_s - contact[T_S] < self.bounce_proven_s:
                 continue
             if flight.bounces > track.bounces_recorded:
                 track.bounces_recorded = flight.bounces
@@ -84,29 +129,30 @@ class CourtTracker(MultiTracker[CourtTrack]):
         assert view.rig
         pairs = pair_up(view.rig, self._settings.ball.diameter_m, detections)
         strong = [pair for pair in pairs if pair[LEFT].confidence + pair[RIGHT].confidence >= 2 * START_CONFIDENCE]
-        if not strong:
-            return []
-        self._context = self._context or TrackContext(self._settings, self._conditions, view.t_ns)
-        return [CourtTrack(view, pair, self._context) for pair in strong[:room]]
+        return [CourtTrack(view, pair, self._context_at(view.t_ns)) for pair in strong[:room]]
+
+    def _context_at(self, t_ns: int) -> TrackContext:
+        self._context = self._context or TrackContext(self._settings, self._conditions, t_ns)
+        return self._context
 
     def _succession_cost(self, predecessor: CourtTrack, successor: CourtTrack) -> float:
         if successor.pairs == 1 or successor.mean_confidence < CONFIRM_CONFIDENCE:
             return math.inf
-        return _meeting(predecessor, successor)[1] / MAX_MEETING_SIGMAS
+        return meeting(predecessor, successor)[1] / MAX_MEETING_SIGMAS
 
     def _may_succeed(self, successor: CourtTrack) -> bool:
         return successor.pairs >= CONFIRM_MEASUREMENTS
 
     def _hand_over(self, predecessor: CourtTrack, successor: CourtTrack) -> None:
         old, new = predecessor.flight, successor.flight
-        t_s, _ = _meeting(predecessor, successor)
+        t_s, _ = meeting(predecessor, successor)
         place_m = old.position_at(t_s)
         successor.short_flights = predecessor.short_flights + 1 if predecessor.is_short else 0
         predecessor.update_conditions()
-        kind = _name_turn(old, new, place_m, self._settings.court)
-        # So far away, three measurements hardly show a change of speed. But a ball that bounced there is returned.
-        if not kind and predecessor.bounces and place_m[X] > court.NET_X_M:
-            kind = "hit"
+        kind = self._name_turn(predecessor, successor, place_m)
+        if predecessor.credibility.proven:
+            new.start_near(*start_of(predecessor, successor))
+        successor.is_return = predecessor.is_return or abs(old.state[VX]) > RALLY_M_S
         if kind != "hit" or predecessor.credibility.proven:
             successor.credibility = predecessor.credibility
         if kind == "hit":
@@ -122,37 +168,8 @@ class CourtTracker(MultiTracker[CourtTrack]):
         if kind and successor.short_flights < CARRIED_FLIGHTS and not reported_elsewhere:
             self._record(kind, successor, t_s, place_m)
 
+    _name_turn = staticmethod(name_turn)
+
     def _end(self, track: CourtTrack) -> None:
         track.update_conditions()
         self._record("lost", track, track.context.seconds(track.t_measured_ns), track.position_measured_m)
-
-
-def _meeting(predecessor: CourtTrack, successor: CourtTrack) -> tuple[float, float]:
-    """When the two flights are nearest, and their distance then in standard deviations."""
-    old, new = predecessor.flight, successor.flight
-    t_last_s = predecessor.context.seconds(predecessor.t_measured_ns)
-    times_s = np.linspace(t_last_s - MEETING_LEAD_S, new.t_start_s, MEETING_INSTANTS)
-    # Position at time t is position + (t - now) * velocity, so its covariance follows from the 6x6.
-    both = old.covariance[:6, :6] + new.covariance[:6, :6]
-    reach = np.eye(3, 6) + (times_s - new.t_s)[:, None, None] * np.eye(3, 6, k=3)
-    gaps = reach @ (old.state[:6] - new.state[:6])
-    covariances = reach @ both @ reach.transpose(0, 2, 1) + MEETING_SIGMA_M**2 * np.eye(3)
-    distances = np.einsum("ni,ni->n", gaps, np.linalg.solve(covariances, gaps[..., None])[..., 0])
-    nearest = int(distances.argmin())
-    return float(times_s[nearest]), math.sqrt(distances[nearest])
-
-
-def _name_turn(old: FlightFilter, new: FlightFilter, place_m: np.ndarray, layout: CourtSettings) -> str | None:
-    """The kind of event that turned one flight into the other, if they differ."""
-    x_m, y_m, z_m = place_m.tolist()
-    near_m = OBSTACLE_M + OBSTACLE_SIGMAS * math.sqrt(old.covariance[X, X])
-    if layout.net and abs(x_m - court.NET_X_M) < near_m and z_m < court.net_height_m(y_m) + CORD_M:
-        return "net"
-    if layout.wall_x is not None and abs(x_m - layout.wall_x) < near_m:
-        return "wall"
-    change = new.state[VELOCITY] - old.state[VELOCITY]
-    covariance = new.covariance[VELOCITY, VELOCITY] + old.covariance[VELOCITY, VELOCITY] + TURN_SIGMA_M_S**2 * np.eye(3)
-    skid = change[:2] @ np.linalg.solve(covariance[:2, :2] + SKID_SIGMA_M_S**2 * np.eye(2), change[:2])
-    if z_m < GROUND_M and skid < MAX_SKID_SIGMAS**2:
-        return "bounce"
-    return "hit" if change @ np.linalg.solve(covariance, change) > MIN_HIT_SIGMAS**2 else None

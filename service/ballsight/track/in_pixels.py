@@ -57,6 +57,9 @@ class PixelTracker(MultiTracker[PixelTrack]):
             hints.append(Hint(LEFT, one.u_px, one.v_px, one.diameter_px, 0.0, 0.0))
         return hints
 
+    def speed_px_s(self, ball_id: int) -> float:
+        return next(track.speed_px_s for track in self._tracks if track.id == ball_id)
+
     def _start(self, view: Viewpoint, detections: list[Detection], room: int) -> list[PixelTrack]:
         t_ns = view.t_ns
         leads = [(t_ns, one) for one in detections if one.confidence >= LEAD_CONFIDENCE][:MAX_LEADS]

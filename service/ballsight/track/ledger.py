@@ -17,17 +17,17 @@ class Ledger:
         self.ball_ids, self.shot_ids = itertools.count(1), itertools.count(1)
         self._event_ids = itertools.count(1)
         self._events: deque[tuple[int, Event]] = deque(maxlen=MAX_EVENTS)
-        self._now_ns = 0
+        self.now_ns = 0
 
     def advance(self, t_ns: int) -> None:
-        self._now_ns = t_ns
+        self.now_ns = t_ns
         while self._events and self._events[0][0] + REPEAT_NS < t_ns:
             self._events.popleft()
 
     def record(self, kind: str, ball_id: int, t_ns: int, position_m: np.ndarray | None, **details: Any) -> None:
         position = None if position_m is None else position_m.tolist()
         event = Event(id=next(self._event_ids), kind=kind, ball_id=ball_id, t_ns=t_ns, position=position, **details)
-        self._events.append((self._now_ns, event))
+        self._events.append((self.now_ns, event))
 
     @property
     def events(self) -> tuple[Event, ...]:

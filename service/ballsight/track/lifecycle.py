@@ -14,8 +14,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from ballsight.config.settings import InterceptSettings
 from ballsight.geometry.frame import LEFT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
+from ballsight.geometry.reports import CameraReport
 from ballsight.track.ledger import Ledger
-from ballsight_proto import Ball
+from ballsight_proto import Ball, Knot
 
 MAX_TRACKS = 12  # bounds the time of a frame
 MAX_OTHERS = 6  # keeps a message under 16 kB
@@ -49,7 +50,7 @@ class Track(ABC):
     def __init__(self, t_ns: int, seen: Sequence[Detection]) -> None:
         self.id: int | None = None  # given at confirmation
         self.shot_id = 0
-        self.t_born_ns = self.t_ns = t_ns
+        self.t_born_ns = self.t_ns = self.t_heard_ns = t_ns  # the last: when the newest measurement came in
         self._step_s = self.on_ftoc_s = 0.0  # since the last frame; covered by FTOC alone since the last detection
         self.hints: list[Hint] = []
         self.measurements = 0
@@ -72,16 +73,21 @@ class Track(ABC):
         return bool(used)
 
     def end_frame(self) -> None:
-        self.missed_s = self.unseen_s
+        self.missed_s = (self.t_ns - self.t_heard_ns) / 1e9
 
     def _note(self, seen: Sequence[Detection]) -> None:
         self.seen, self.last_seen, self.t_measured_ns = seen, seen[0], self.t_ns
-        self.measurements += 1
+        self.t_heard_ns, self.measurements = self.t_ns, self.measurements + 1
         self.missed_s = 0.0  # from the last measurement to the last frame that was searched in vain
         detected = [one.confidence for one in seen if one.source != "ftoc"]
         self.on_ftoc_s = 0.0 if detected else self.on_ftoc_s + self._step_s
         weight = min(self.measurements, CONFIDENCE_MEASUREMENTS)
         self.mean_confidence += (max(detected, default=0.0) - self.mean_confidence) / weight
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether any camera has measured it since it was moved on."""
+        return self.t_heard_ns == self.t_ns
 
     @property
     def unseen_s(self) -> float:
@@ -106,10 +112,10 @@ class Track(ABC):
     def priority(self, intercept: InterceptSettings) -> float:
         """How strongly this is the ball in play; 0 if it cannot be."""
 
-    def look_ahead(self, intercept: InterceptSettings) -> None:  # noqa: B027
-        """Bring up to date what `describe` says of the future."""
+    def as_other(self, intercept: InterceptSettings) -> Ball:
+        return Ball.model_validate(self.describe(intercept) | {"path": None})
 
-    def describe(self) -> Keys:
+    def describe(self, intercept: InterceptSettings) -> Keys:
         keys: Keys = {"id": self.id, "shot_id": self.shot_id, "t_measured_ns": self.t_measured_ns}
         keys["colour"] = self.colour or None
         keys["source"] = self.seen[0].source if self.seen else "coast"
@@ -123,7 +129,7 @@ AnyTrack = TypeVar("AnyTrack", bound=Track)
 
 
 class MultiTracker(ABC, Generic[AnyTrack]):
-    """For each frame: `predict`, `update`, `conclude`; and perhaps `adopt`, once the answer is out."""
+    """For each frame: `predict`, `update`, `conclude`; and once the answer is out, `resume` and `catch_up`."""
 
     patience: Patience
 
@@ -178,31 +184,60 @@ class MultiTracker(ABC, Generic[AnyTrack]):
         self._tracks.sort(
             key=lambda one: (not (one.id and one.id == self._in_play), not one.seen, -one.mean_confidence)
         )
-        for track in self._tracks:
+        return self._advance(view, self._urgent())
+
+    def _urgent(self) -> list[AnyTrack]:
+        """The tracks that the message waits for."""
+        return self._tracks
+
+    def _advance(self, view: Viewpoint, tracks: Sequence[AnyTrack]) -> list[Hint]:
+        for track in tracks:
             track.advance(view)
-        return [hint for track in self._tracks for hint in track.hints]
+        return [hint for track in tracks for hint in track.hints]
+
+    def resume(self, view: Viewpoint) -> list[Hint]:
+        """Where to look for the tracks that have waited."""
+        return []
+
+    def catch_up(self, view: Viewpoint, detections: Sequence[Detection], recover: Recover) -> None:
+        """With what was found once the answer was out."""
+
+    def hear(self, t_ns: int, reports: Sequence[CameraReport]) -> None:
+        """What other cameras have sent since the frame before the one at `t_ns`."""
+
+    def cues(self) -> tuple[Knot, ...]:
+        """For other cameras, the balls that matter."""
+        return ()
 
     def update(self, view: Viewpoint, detections: Sequence[Detection], recover: Recover) -> None:
-        free, weak = self._assign(detections, recover)
-        self.adopt(view, free)
-        for track in [track for track in self._tracks if track.id and not track.seen]:
-            if not self._replace(track):
-                self._measure(track, weak.get(track, []), recover)
+        free, weak = self._assign(self._tracks, detections, recover)
+        self._adopt(view, free)
+        self._review(self._tracks, weak, recover)
         for track in self._tracks:
             track.end_frame()
-            if not track.id and track.seen and track.is_convincing():
-                track.id, track.shot_id = next(self._ledger.ball_ids), next(self._ledger.shot_ids)
         self._drop(lambda track: not track.id and track.missed_s > self.patience.tentative_s)
 
+    def _review(self, tracks: Sequence[AnyTrack], weak: dict[AnyTrack, list[Detection]], recover: Recover) -> None:
+        """Finds each missing ball's successor, or else makes do with less; and confirms new balls."""
+        for track in [track for track in tracks if track.id and not track.is_fresh]:
+            if not self._replace(track, tracks):
+                self._measure(track, weak.get(track, []), recover)
+        for track in tracks:
+            if not track.id and track.is_fresh and track.is_convincing():
+                track.id, track.shot_id = self._new_id(), next(self._ledger.shot_ids)
+
+    def _new_id(self) -> int:
+        return next(self._ledger.ball_ids)
+
     def _assign(
-        self, detections: Sequence[Detection], recover: Recover
+        self, tracks: Sequence[AnyTrack], detections: Sequence[Detection], recover: Recover
     ) -> tuple[list[Detection], dict[AnyTrack, list[Detection]]]:
         """Gives each track its detections. Returns those that are left, and the weak ones that were held back."""
-        free, weak = list(detections), {}
+        free, weak, unseen = list(detections), {}, [track for track in tracks if not track.seen]
         # Confirmed, recent tracks choose first. What they then reject is left for their successors.
-        first = [track for track in self._tracks if track.id and track.missed_s < self.patience.recent_s]
-        for tracks in (first, [track for track in self._tracks if track not in first]):
-            for track, seen in _associate(tracks, free).items():
+        first = [track for track in unseen if track.id and track.missed_s < self.patience.recent_s]
+        for choosing in (first, [track for track in unseen if track not in first]):
+            for track, seen in _associate(choosing, free).items():
                 # At a bounce the ball's shadow goes on where the ball was heading, so a successor is tried first.
                 if track.id and max(one.confidence for one in seen) < WEAK_SHARE * track.mean_confidence:
                     weak[track] = seen
@@ -211,12 +246,12 @@ class MultiTracker(ABC, Generic[AnyTrack]):
                 free = [one for one in free if one not in seen]
         return free, weak
 
-    def _replace(self, predecessor: AnyTrack) -> bool:
+    def _replace(self, predecessor: AnyTrack, tracks: Sequence[AnyTrack]) -> bool:
         """Hands a missing track's id to the tentative track that best continues it, if there is one."""
         costs = {
             track: cost
-            for track in self._tracks
-            if not track.id and track.seen and track.colour == predecessor.colour
+            for track in tracks
+            if not track.id and track.is_fresh and track.colour == predecessor.colour
             if track.t_born_ns > predecessor.t_measured_ns and (cost := self._succession_cost(predecessor, track)) < 1
         }
         predecessor.contested = bool(costs)
@@ -227,7 +262,7 @@ class MultiTracker(ABC, Generic[AnyTrack]):
         self._tracks.remove(predecessor)
         return True
 
-    def adopt(self, view: Viewpoint, detections: list[Detection]) -> None:
+    def _adopt(self, view: Viewpoint, detections: list[Detection]) -> None:
         """Start tentative tracks from detections that belong to none."""
         moving = [one for one in detections if not one.scenery]
         self._tracks += self._start(view, moving, max(1, MAX_TRACKS - len(self._tracks)))
@@ -249,18 +284,25 @@ class MultiTracker(ABC, Generic[AnyTrack]):
 
     def conclude(self, intercept: InterceptSettings) -> tuple[Ball | None, tuple[Ball, ...]]:
         """Chooses the ball in play and renews the forecasts. Returns that ball, and the other confirmed ones."""
-        priorities = {
-            track: track.priority(intercept) * (HOLDER_BONUS if track.id == self._in_play else 1)
-            for track in self._tracks
+        return self._conclude(self._tracks, intercept)
+
+    def _ranked(self, tracks: Sequence[AnyTrack], intercept: InterceptSettings) -> dict[AnyTrack, float]:
+        """The confirmed ones with their priorities, the highest first."""
+        priorities = [
+            (track, track.priority(intercept) * (HOLDER_BONUS if track.id == self._in_play else 1))
+            for track in tracks
             if track.id
-        }
-        ranked = sorted(priorities, key=lambda track: -priorities[track])
+        ]
+        return dict(sorted(priorities, key=lambda pair: -pair[1]))
+
+    def _conclude(
+        self, tracks: Sequence[AnyTrack], intercept: InterceptSettings
+    ) -> tuple[Ball | None, tuple[Ball, ...]]:
+        ranked = list(priorities := self._ranked(tracks, intercept))
         chosen = ranked.pop(0) if ranked and priorities[ranked[0]] > 0 else None
-        self._in_play, others = chosen.id if chosen else None, ranked[:MAX_OTHERS]
-        for track in filter(None, (chosen, *others)):
-            track.look_ahead(intercept)
-        ball = Ball.model_validate(chosen.describe()) if chosen else None
-        return ball, tuple(Ball.model_validate(track.describe() | {"path": None}) for track in others)
+        self._in_play = chosen.id if chosen else None
+        ball = Ball.model_validate(chosen.describe(intercept)) if chosen else None
+        return ball, tuple(track.as_other(intercept) for track in ranked[:MAX_OTHERS])
 
     def measured(self, ball_id: int | None = None) -> list[Detection]:
         """This frame's detections of one confirmed ball, or of all."""

@@ -30,7 +30,7 @@ _NO_COURT = (
 
 class CourtFit(NamedTuple):
     fit: Fit
-    calibration: Calibration  # for one camera, its lens twice
+    calibration: Calibration
     remark: str
 
 
@@ -69,11 +69,10 @@ def fit_one_camera(image: np.ndarray, focal_px: float | None, stated: Sequence[f
     if found.sigmas[ZOOM] > MAX_FOCAL_SIGMA:
         raise InputError("the lines do not show the focal length from here: set one_camera.focal_px, and try again")
     found_px = found.lens[FX] * math.exp(found.unknowns[ZOOM])
-    lens = centred_lens(found_px, width_px, height_px)
     misfit_px = float(np.sqrt(np.mean(found.misses_px[found.on_paint] ** 2)))
     return CourtFit(
         Fit(at_end_of(stated, found.pose), found.sigmas[POSE], misfit_px),
-        Calibration(width_px, height_px, (lens, lens), np.eye(3), np.array([-1.0, 0, 0])),
+        Calibration.of_one_eye(found_px, width_px, height_px),
         f"The focal length is {found_px:.0f} px, "
         + ("as stated." if focal_px else f"give or take {found_px * found.sigmas[ZOOM]:.0f}."),
     )

@@ -26,10 +26,11 @@ def save_pose(
     base_at: Sequence[float] | None,
     relative_to: str | None,
     focal_px: float | None = None,
+    camera: str | None = None,
 ) -> str:
     """Returns what it printed. `up` is the IMU's. Without `relative_to` the file keeps its own.
 
-    `focal_px` is that of one camera.
+    `focal_px` is that of a single camera. `camera` names any but the main one.
     """
     apart_deg = None if up is None else tilt_between_deg(fit.pose, up)
     if apart_deg and apart_deg > IMU_TOLERANCE_DEG:
@@ -41,7 +42,9 @@ def save_pose(
     keys = {"position": position, **dict(zip(("yaw_deg", "pitch_deg", "roll_deg"), angles, strict=True))}
     identity = {} if focal_px else {"serial": calibration.serial, "images": calibration.images}
     identity |= {"relative_to": relative_to} if relative_to else {}
-    write_settings(config, {"camera": keys | identity} | ({"one_camera": {"focal_px": focal_px}} if focal_px else {}))
+    lens = {"focal_px": focal_px} if focal_px else {}
+    own = {"camera": keys | identity} | ({"one_camera": lens} if lens else {})
+    write_settings(config, {f"other_cameras.{camera}": keys | identity | lens} if camera else own)
     far_m = math.hypot(fit.position_sigma_m, RANGE_M * math.radians(fit.angle_sigma_deg))
     lines = [
         ", ".join(f"{name} = {value}" for name, value in keys.items()),

@@ -6,7 +6,7 @@ import resource
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -64,9 +64,9 @@ def run(options: Namespace, pipe: Connection) -> None:
         if settings.base and not brings_poses(options.source):
             log.warning("no poses come to a benchmark, so the base is taken to stand still")
             settings = settings.model_copy(update={"base": None}).with_keys("camera", relative_to=None)
-        with closing(Publisher(PRIVATE_ENDPOINT)) as publisher:
+        with closing(Publisher(PRIVATE_ENDPOINT)) as publisher, ExitStack() as stack:
             pipe.send(publisher.endpoint)
-            pipe.send(_measure(options, settings, publisher))
+            pipe.send(_measure(options, settings, publisher, stack))
     except InputError as error:
         pipe.send(error)
     except KeyboardInterrupt:
@@ -77,7 +77,7 @@ def _resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
-def _measure(options: Namespace, settings: Settings, publisher: Publisher) -> dict[str, Any]:
+def _measure(options: Namespace, settings: Settings, publisher: Publisher, stack: ExitStack) -> dict[str, Any]:
     source, settings = open_source(options.source, settings)
     rows = np.empty(
         int(min(MAX_FRAMES, options.duration * (UNPACED_FPS if options.unpaced else 2 * source.fps) + 9)), ROW
@@ -90,6 +90,7 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher) -> di
     from ballsight.app.assembly import assemble
     from ballsight.app.live import serve
     from ballsight.app.searches import search_name
+    from ballsight.app.service import start_cameras
     from ballsight.detect.runtime import PROVIDERS
 
     ends_ns = dict.fromkeys(STAGES, 0)
@@ -98,8 +99,15 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher) -> di
         ends_ns[stage] = time.monotonic_ns()
 
     pipeline = assemble(source, settings, options.device, options.search, real_time=True, on_stage=mark)
+    hub = (
+        stack.enter_context(closing(start_cameras(options.source, settings, Options.of(options))))
+        if settings.other_cameras
+        else None
+    )
+    if hub:
+        hub.wait_for_cameras()
     t_ready_s, resident_mb = time.monotonic(), list[float]()
-    for state in serve(source, pipeline, publisher, paced=not options.unpaced, on_stage=mark):
+    for state in serve(source, pipeline, publisher, hub=hub, paced=not options.unpaced, on_stage=mark):
         if state.t_arrival_ns is not None:
             rows[count], count = (state.seq, state.status, state.t_arrival_ns, list(ends_ns.values())), count + 1
         done = max((time.monotonic() - t_ready_s) / options.duration, count / len(rows))
