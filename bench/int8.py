@@ -24,7 +24,9 @@ class Windows(quantization.CalibrationDataReader):
         pipeline, self.feeds = assemble(source, settings, "cpu", None, real_time=False), []
         for frame in iter(source.read, None):
             pipeline.step(frame, source.state)
-            self.feeds.append(dict(zip(INPUTS, pipeline.perception.detector._search._batch.copy(), strict=True)))
+            self.feeds.append(
+                dict(zip(INPUTS, pipeline.perception.detector._search._network.batch.copy(), strict=True))
+            )
         self._unread = iter(self.feeds)
 
     def get_next(self) -> dict[str, np.ndarray] | None:

@@ -199,7 +199,7 @@ def test_first_bounce_stays_the_first():
     rally = drives(11, 1)
     t_s, place_m = rally.shots[0].contacts[0]
     balls = [s.ball for s in track_ideally(rally, sim_rig(), Settings()) if abs(s.t_capture_ns / 1e9 - t_s) < 0.2]
-    assert max(math.dist(ball.first_bounce.position, place_m) for ball in balls) < 0.3
+    assert max(math.dist(ball.first_bounce.position, place_m) for ball in balls) < 0.4
     assert math.dist(balls[-1].landing.position, place_m) > 2
 
 

@@ -4,14 +4,17 @@ import math
 
 import numpy as np
 import pytest
+from filterpy.kalman import ExtendedKalmanFilter
 from scipy.integrate import solve_ivp
 
 from ballsight.config.settings import Settings
 from ballsight.flight import model
-from ballsight.flight.conditions import SURFACES
+from ballsight.flight.conditions import SURFACES, Conditions
+from ballsight.flight.kalman_step import updated
 from ballsight.flight.measurements import linearise, make_measurement, residuals
 from ballsight.flight.milestones import INTERCEPT, LANDING, milestones
 from ballsight.flight.model import POSITION, SPIN, T_S, VELOCITY, VX, VZ, WY, X, Z
+from ballsight.flight.refit import robust_weights
 from ballsight.geometry.frame import Detection
 from helpers import sim_rig
 
@@ -154,3 +157,20 @@ def test_a_ball_that_stops_bouncing_rolls_on_the_ground():
     assert knots[-1, T_S] == pytest.approx(3.0)
     assert knots[:, Z].min() == pytest.approx(RADIUS_M, abs=1e-6)
     assert knots[-1, VZ] == 0
+
+
+def test_the_compiled_kalman_update_is_filterpys():
+    rig, conditions = sim_rig(), Conditions(Settings())
+    state, covariance = conditions.prior(0.0, np.array([9.0, 1, 1.5]))
+    covariance[:6, :6] *= 1e-5
+    seen = [Detection(eye, *np.add(rig.project(eye, state[:3])[:2], 0.3 * eye), 4.0, 0.9, "", 0.1) for eye in (0, 1)]
+    measurement = make_measurement(rig, 0.0, seen, state[:3], 0.0)[None]
+    ours, our_covariance, sigmas, _ = updated(state, covariance, conditions.physics, 0.0, measurement)
+    theirs, (misses, jacobian) = (
+        ExtendedKalmanFilter(len(state), 4),
+        linearise(state, conditions.physics, 0.0, measurement),
+    )
+    theirs.x, theirs.P = state, covariance
+    theirs.update(misses, lambda _: jacobian, lambda _: 0.0, np.diag(1 / robust_weights(sigmas)))
+    assert ours == pytest.approx(theirs.x, abs=1e-9) and np.abs(ours - state).max() > 1e-3
+    assert our_covariance == pytest.approx(theirs.P, abs=1e-9)

@@ -240,7 +240,7 @@ def test_fuzzed_calibrations_give_only_clear_errors(court, tmp_path, kind):
 @pytest.mark.parametrize(
     "section",
     [
-        "[one_camera]\nfocal_px = 900",
+        "[one_camera]\nfocal_px = 900\n[base]",
         '[predictor]\nname = "cosine"',
         '[detector]\nname = "two-stage"',
         "[wall]\ncorners_px = [[5000, 0], [5100, 0], [5100, 90], [5000, 90]]\nsize_m = [5, 3]",

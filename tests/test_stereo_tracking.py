@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import msgpack
 import numpy as np
 import pytest
 
@@ -231,11 +232,12 @@ def test_wild_movers_always_give_a_sendable_message(seed):
     states = track(Rally(seed, (), tuple(strays)))
     assert sum(bool(state.ball or state.others) for state in states) > 100
     assert all(decode(encode(state)) == state for state in states)
+    assert all(encode(state) == msgpack.packb(state.model_dump()) for state in states)
 
 
 def test_hindsight_widens_and_narrows_each_axis_within_limits():
     hindsight, covariance = Hindsight(), np.array([[0.0101, 0.0099], [0.0099, 0.0101]])
-    np.testing.assert_allclose(hindsight.scaled(covariance), covariance)
+    np.testing.assert_allclose(hindsight.scaled(covariance), covariance, rtol=1e-4)
     for _ in range(30):
         hindsight.learn(EarlyLanding(np.zeros(2), covariance), np.array([0.17, 0.17]))
     np.testing.assert_allclose(np.linalg.eigvalsh(hindsight.scaled(covariance)), (0.2 * 0.0002, 2.8 * 0.02), rtol=0.05)

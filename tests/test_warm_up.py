@@ -1,9 +1,11 @@
+import math
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from helpers import toss, write_video, write_yaml
+from helpers import SIM_POSE, toss, write_video, write_yaml
 
 # In a fresh process, since other tests leave their own signatures behind.
 SCRIPT = """
@@ -11,13 +13,13 @@ import gc, sys
 from numba.core.dispatcher import Dispatcher
 from ballsight.app.assembly import assemble
 from ballsight.app.opening import open_source
-from ballsight.config.settings import CameraSettings, Settings
-from ballsight.sim.filming import POSE
+from ballsight.config.settings_file import load_settings
+from pathlib import Path
 
 def loaded():
     return {(f.__name__, s) for f in gc.get_objects() if isinstance(f, Dispatcher) for s in f.signatures}
 
-source, settings = open_source(sys.argv[1], Settings(camera=CameraSettings(calibration=sys.argv[2] or None, **POSE)))
+source, settings = open_source(sys.argv[1], load_settings(Path(sys.argv[2])))
 pipeline = assemble(source, settings, "cpu", None, real_time=True)
 
 def step(frame):
@@ -32,14 +34,16 @@ print(*(loaded() - before), end="")
 """
 
 
-@pytest.mark.parametrize("kind", ["stereo", "one camera", "sim"])
+@pytest.mark.parametrize("kind", ["stereo", "one camera", "one camera with a pose", "sim", "riding"])
 def test_nothing_is_compiled_or_loaded_once_frames_flow(tmp_path, kind):
     source = toss()
-    video = write_video(tmp_path / "toss.mp4", [frame.image for frame in iter(source.read, None)])
-    calibration = write_yaml(tmp_path / "stereo.yaml", source.calibration) if kind == "stereo" else ""
-    assert (
-        subprocess.check_output(
-            [sys.executable, "-c", SCRIPT, "sim" if kind == "sim" else video, calibration], text=True
-        )
-        == ""
+    # Shaken, since that takes other code.
+    images = [np.roll(frame.image, round(math.sin(frame.index) * (frame.index > 20)), 0) for frame in source.frames()]
+    video = write_video(tmp_path / "toss.mp4", images if kind == "stereo" else [image[:, :672] for image in images])
+    write_yaml(tmp_path / "stereo.yaml", source.calibration)
+    more = {"stereo": 'calibration = "stereo.yaml"', "one camera with a pose": "[one_camera]\nfocal_px = 278"}
+    (tmp_path / "c").write_text(
+        '[camera]\nresolution = "VGA"\n[base]' if kind == "riding" else SIM_POSE + more.get(kind, "")
     )
+    command = [sys.executable, "-c", SCRIPT, "sim:0:2" if kind in ("sim", "riding") else video, tmp_path / "c"]
+    assert subprocess.check_output(command, text=True) == ""

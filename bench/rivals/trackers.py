@@ -14,7 +14,6 @@ from ballsight.camera.video import VideoSource
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
 from ballsight.geometry.frame import LEFT, Hint
-from ballsight.geometry.mount import STILL
 from ballsight.tools.evaluate.clips import NEW_APPEARANCE_FRAMES, TOLERANCE_PX, Label, read_labels
 
 RESTART_S = 1.0
@@ -57,7 +56,7 @@ def _follow(name: str, clip: Path, errors_px: list[float], times_s: list[float])
     for frame in itertools.takewhile(lambda frame: frame.index <= max(labels, default=-1), iter(source.read, None)):
         history = history or History(frame.image, 1)
         history.learn_background([])
-        history.push(frame.image, STILL)
+        history.push(frame.image)
         label = labels.get(frame.index)
         if frame.index > min(last + NEW_APPEARANCE_FRAMES, started + RESTART_S * source.fps):
             tracker = None

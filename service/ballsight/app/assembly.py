@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ballsight.app.parts import PartChooser, choose_perception
-from ballsight.app.searches import plan_search
+from ballsight.app.searches import SearchPlan, plan_search
 from ballsight.app.warm_up import warm_up
 from ballsight.camera.source import Source
 from ballsight.common.errors import InputError
@@ -24,16 +24,18 @@ def assemble(
     search: str | None,
     *,
     real_time: bool,
+    plan: SearchPlan | None = None,
     knock: KnockWatch | None = None,
     on_stage: Callable[[str], None] = lambda stage: None,
 ) -> Pipeline[ImagePerception]:
+    """Make the `plan` before opening a ZED, whose threads would disturb the capture of a CUDA graph."""
     if source.real_time and not real_time:
         raise InputError("this command needs a recording, and the source is a live camera: use ballsight run")
     calibration, size_px = source.calibration, (source.width_px, source.height_px)
     check_settings(settings, stereo=calibration is not None)
     if calibration:  # the wrong camera is refused before anything slow
         check_stereo_pose(settings.camera, calibration.serial, calibration.images)
-    plan = plan_search(settings, device, search)
+    plan = plan or plan_search(settings, device, search)
     if real_time:
         run = Run(uuid.uuid4().hex, source.origin, clock_id(), plan.device)
     else:  # the same file always gives the same lines

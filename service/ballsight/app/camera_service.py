@@ -7,6 +7,7 @@ from contextlib import closing
 from ballsight.app.opening import open_source
 from ballsight.app.options import Options
 from ballsight.app.other_camera import OtherCamera, naming
+from ballsight.app.searches import plan_search
 from ballsight.app.supervisor import Heartbeat
 from ballsight.camera.feeds import Reader, at_own_pace, newest
 from ballsight.common.process import no_automatic_collection, sweep
@@ -26,8 +27,9 @@ def run_camera(
     heartbeat: Heartbeat,
 ) -> None:
     with naming(name):
+        plan = plan_search(settings, options.device, options.search)
         source, own = open_source(source_name, settings.for_camera(name), endless=True)
-        camera = OtherCamera(name, source, own, options, real_time=True, knock=heartbeat.saved())
+        camera = OtherCamera(name, source, own, options, real_time=True, plan=plan, knock=heartbeat.saved())
     log.info("the camera %s sends to %s", name, endpoint)
     heartbeat.beat(patience_s := settings.service.restart_after_s, live=source.origin == "live")
     with closing(ServiceLink(endpoint, keys)) as link, closing(Reader(source)) as reader, no_automatic_collection():

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ballsight.app.assembly import assemble
 from ballsight.app.opening import is_sim, open_source
 from ballsight.app.options import Options
+from ballsight.app.searches import SearchPlan
 from ballsight.camera.feeds import Reader, in_order
 from ballsight.camera.source import Fault, Source
 from ballsight.common.errors import InputError
@@ -46,13 +47,16 @@ class OtherCamera:
         options: Options,
         *,
         real_time: bool,
+        plan: SearchPlan | None = None,
         knock: KnockWatch | None = None,
     ) -> None:
         """`settings` are those for this camera alone."""
         if not (source.calibration or settings.one_camera):
             raise InputError("it needs calibration for a stereo camera, or focal_px for a single one: set one")
         self._name, self._source = name, source
-        self.pipeline = assemble(source, settings, options.device, options.search, real_time=real_time, knock=knock)
+        self.pipeline = assemble(
+            source, settings, options.device, options.search, real_time=real_time, plan=plan, knock=knock
+        )
 
     def look(self, item: Frame | Fault, cues: Sequence[Knot]) -> CameraReport:
         pipeline, now = self.pipeline, self._source.state

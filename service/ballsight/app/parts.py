@@ -18,9 +18,7 @@ from ballsight.geometry.optics import Calibration
 from ballsight.geometry.rig import Rig
 from ballsight.pipeline import AnyPerception, Parts
 from ballsight.track.fusion import MultiCameraTracker
-from ballsight.track.in_pixels import PixelTracker
 from ballsight.track.ledger import Ledger
-from ballsight.track.one_eye import OneEyeTracker
 from ballsight.track.revision import Reviser
 
 SizePx = tuple[int, int]  # of the whole picture
@@ -56,18 +54,25 @@ class PartChooser(Generic[AnyPerception]):
 
     def __call__(self, calibration: Calibration | None, ledger: Ledger) -> Parts[AnyPerception]:
         revisers = list(self._revisers(ledger, None if calibration else self._size_px))
-        if not calibration and (lens := self._settings.one_camera):
-            rig = Rig.from_settings(Calibration.of_one_eye(lens.focal_px, *self._size_px), self._settings.camera)
-            tracker = OneEyeTracker(ledger, self._settings, live=self._live)
-            return Parts(Mount(rig), self._perceive(rig), tracker, Auditor(), revisers)
         if not calibration:
-            return Parts(Mount(None), self._perceive(None), PixelTracker(ledger), Auditor(), revisers)
+            return self._for_one_eye(ledger, revisers)
         rig = Rig.from_settings(calibration, self._settings.camera)
         mount = BaseMount(rig, self._poses) if self._poses else Mount(rig)
         auditor = RidingAuditor(self._settings) if self._poses else FixedAuditor(self._settings, rig)
         return Parts(
             mount, self._perceive(rig), MultiCameraTracker(ledger, self._settings, live=self._live), auditor, revisers
         )
+
+    def _for_one_eye(self, ledger: Ledger, revisers: list[Reviser]) -> Parts[AnyPerception]:
+        # These bring filterpy, and with it SciPy's statistics, which take half a second to load.
+        from ballsight.track.in_pixels import PixelTracker
+        from ballsight.track.one_eye import OneEyeTracker
+
+        if not (lens := self._settings.one_camera):
+            return Parts(Mount(None), self._perceive(None), PixelTracker(ledger), Auditor(), revisers)
+        rig = Rig.from_settings(Calibration.of_one_eye(lens.focal_px, *self._size_px), self._settings.camera)
+        tracker = OneEyeTracker(ledger, self._settings, live=self._live)
+        return Parts(Mount(rig), self._perceive(rig), tracker, Auditor(), revisers)
 
     def _revisers(self, ledger: Ledger, one_camera_px: SizePx | None) -> Iterator[Reviser]:
         """Each is imported only if it is chosen."""

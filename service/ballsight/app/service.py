@@ -12,6 +12,7 @@ from ballsight.app.live import Watcher, serve
 from ballsight.app.opening import open_source
 from ballsight.app.options import Options, is_recording
 from ballsight.app.other_camera import naming, source_of
+from ballsight.app.searches import plan_search
 from ballsight.app.supervisor import START_S, Heartbeat
 from ballsight.audit.report import warning_sentences
 from ballsight.camera.feeds import FAULT_PERIOD_S
@@ -48,10 +49,13 @@ def run_service(
         from ballsight.record.recorder import choose_path
 
         outputs = outputs._replace(record=choose_path(outputs.record, heartbeat.restarts))
+    plan = plan_search(settings, options.device, options.search)
     source, settings = _wait_for_camera(name, settings, publisher, heartbeat)
     with ExitStack() as stack:
         hub = stack.enter_context(closing(start_cameras(name, settings, options))) if settings.other_cameras else None
-        pipeline = assemble(source, settings, options.device, options.search, real_time=True, knock=heartbeat.saved())
+        pipeline = assemble(
+            source, settings, options.device, options.search, real_time=True, plan=plan, knock=heartbeat.saved()
+        )
         if hub and not source.real_time:
             hub.wait_for_cameras()
         watchers = _start_watchers(stack, outputs, source, settings, pipeline, publisher, heartbeat.restarts)

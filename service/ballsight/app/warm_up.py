@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ballsight.config.settings import Settings
+from ballsight.config.settings import CourtSettings, Settings
 from ballsight.detect.alignment import Alignment
 from ballsight.detect.base_shake import Landmarks
 from ballsight.detect.centring import Centring, riding_backgrounds
@@ -11,8 +11,10 @@ from ballsight.detect.history import History
 from ballsight.detect.knock import GLIMPSES, KnockWatch
 from ballsight.detect.motion import largest_change
 from ballsight.flight.conditions import Conditions
+from ballsight.flight.forecast import Target, forecast
 from ballsight.flight.measurements import make_measurement
-from ballsight.flight.model import MOTION_SIZE
+from ballsight.flight.milestones import milestones
+from ballsight.flight.model import MOTION_SIZE, VELOCITY, propagate
 from ballsight.flight.parabola import fit_parabola
 from ballsight.geometry.base_poses import PoseHistory
 from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
@@ -33,12 +35,14 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     history = History(image, 2)
     largest_change(image, image, 1, 1, 0)
     history.learn_background([])
+    history.has_contrast(Detection(LEFT, 40.0, 40.0, 2.2, 0.9, "yolobr", 0.2))
     find_by_outline(history, Hint(LEFT, 40.0, 40.0, 8.0, 8.0, 1.0))
     if not stereo:
         return
     lens = make_lens(100, 100, 64, 48)
     calibration = Calibration(128, 96, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]))
     rig = Rig.at(calibration, np.array([0, 0, 1.5]), court_from_camera(0, 0, 0), 0)
+    rig.shaken(np.zeros(6)).pose_at_row(LEFT, 0.0)
     watch = KnockWatch()
     for glimpse in range(GLIMPSES):
         watch.settle(image, glimpse * 10**8, rig)
@@ -67,6 +71,10 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
         tracker.catch_up(view, [], lambda _: None)
     near_m, conditions = rig.triangulate(*pair), Conditions(settings)
     state, covariance = conditions.prior(0.0, near_m)
+    state[VELOCITY], sure = (-8.0, 0.0, 1.0), 1e-9 * covariance
+    forecast(state, sure, (state, sure), conditions, 0, 0, Target(CourtSettings(net=False), settings.intercept, None))
+    propagate(state, conditions.physics, 0.1)
+    milestones(state, conditions.physics, 0, 0, 0.0, 0.0)
     conditions.launches.learn(-np.ones(MOTION_SIZE), np.eye(MOTION_SIZE))
     conditions.launches.reweigh(state, covariance, conditions.physics, 0.1, 1.0)
     fit_parabola(np.array([make_measurement(rig, t_s, pair, near_m, 0.0) for t_s in (0.0, 0.1)]), near_m, near_m)

@@ -79,7 +79,7 @@ def _triangulated(image: np.ndarray, green: np.ndarray, rig: Rig) -> tuple[np.nd
     }
     lefts_px = np.reshape([left[1:3] for left in partners], (-1, 2))
     rights_px = np.reshape([right[:2] for right in partners.values()], (-1, 2))
-    found = find_patches(image, cut_patches(green, lefts_px), rights_px + (rig.width_px, 0), np.zeros(2))
+    found = find_patches(image, cut_patches(green, lefts_px), rights_px + (rig.width_px, 0), (0.0, 0.0))
     kept, points_m = np.isfinite(found.shifts_px[:, 0]) & (found.covariances[:, 0, 0] < MAX_DISPARITY_SIGMA_PX**2), []
     for left_px, right_px in zip(lefts_px[kept], (rights_px + found.shifts_px)[kept], strict=True):
         disparity_px = rig.rectify_pixel(LEFT, *left_px)[0] - rig.rectify_pixel(RIGHT, *right_px)[0]

@@ -90,10 +90,11 @@ class Centring:
         fits = (self.fit(patch, image, spot) for image in self._backgrounds(history, box, patch, spot))
         fit = min(fits, key=lambda fit: fit.sigma_px)
         # Freshly compiled and cached code differ in the last bit, and one file must always give the same states.
-        u_px, v_px, sigma_px = np.round((*(fit.ball[:2] + (left_px, top_px)), fit.sigma_px), 6).tolist()
+        u_px, v_px = round(fit.ball.item(U_PX) + left_px, 6), round(fit.ball.item(V_PX) + top_px, 6)
+        sigma_px = round(fit.sigma_px, 6)
         if not (sigma_px < one.sigma_px and math.dist((u_px, v_px), one[1:3]) < MAX_MOVE_SIGMAS * one.sigma_px):
             return one
-        self._fits[sharper := one._replace(u_px=u_px, v_px=v_px, sigma_px=sigma_px)] = fit
+        self._fits[sharper := Detection(one.eye, u_px, v_px, *one[3:6], sigma_px, *one[7:])] = fit
         return sharper
 
     def fit(self, patch: np.ndarray, background: np.ndarray, spot: PatchSpot) -> BallFit:

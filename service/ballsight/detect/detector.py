@@ -28,7 +28,7 @@ class Detector(ABC):
 
     def restart(self, frame: Frame) -> None:
         """Forget the past: this frame is the first."""
-        self.history = History(frame.image, self.history.eyes, self.history.background)
+        self.history = History(frame.image, self.history.eyes, self.history.pool)
         self._repeat_check = RepeatCheck(frame.image, frame.t_capture_ns)
         self._search.restart(self.history)
 

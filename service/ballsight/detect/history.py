@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import cv2
+import numba
 import numpy as np
 
+from ballsight.common.pool import FramePool
 from ballsight.detect.background import follow
 from ballsight.geometry.frame import Detection
-from ballsight.geometry.mount import STILL
 
 MIN_CONTRAST, MIN_CHANGE = 10, 12  # grey levels; noise and compression give less
 BLUR_PX = 2.0  # around a detection, where its edge lies
@@ -21,6 +22,8 @@ MISALIGNED_PX, ALIKE, CONTEXT_PX = 4, 0.85, 3.0
 SLACK_PX = 0.8  # the network and the centring bear with so much, and a tremor would otherwise move every frame
 SPARED_DIAMETERS, SPARED_PX = 0.75, 3.0  # around a ball, the background is not learnt this far out, for its streak
 
+MOVED_IMAGES = 7  # the three earlier ones before and after a move, and a new history's background
+
 Region = tuple[slice, slice]  # rows and columns of the whole picture
 Fill = Callable[[Region], None]
 
@@ -28,36 +31,34 @@ Fill = Callable[[Region], None]
 class History:
     """The newest frame, the two before it, and the slow background."""
 
-    def __init__(self, image: np.ndarray, eyes: int, spare: np.ndarray | None = None) -> None:
-        """`spare` is memory for the background that has been touched before, and so is quick to fill."""
+    def __init__(self, image: np.ndarray, eyes: int, pool: FramePool | None = None) -> None:
+        """`pool` is an earlier history's. Memory that has been touched before is quick to fill."""
         self.eyes, self.eye_width_px = eyes, image.shape[1] // eyes
         self.frame = self.previous = self.older = image
         self._fills: list[Fill] = []
-        self.background = np.empty_like(image) if spare is None else spare
+        self._filled: list[Region] = []
+        self.shifted, self._owed_px = False, 0j
+        self.pool = pool or FramePool(len(image), image.shape[1], MOVED_IMAGES)
+        self.background = self.pool.take()
         self.background[:] = image
-        self.shifted, self._owed_px = False, np.zeros(2)
 
     @property
     def images(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """In the model's order."""
         return self.background, self.older, self.previous, self.frame
 
-    def push(self, image: np.ndarray, motion: np.ndarray = STILL, fill: Fill | None = None) -> None:
-        """Take a new frame, which `fill` has yet to write. The earlier images move with the scene, by `motion`."""
+    def push(self, image: np.ndarray, moved_px: Sequence[float] = (0.0, 0.0), fill: Fill | None = None) -> None:
+        """Take a new frame, which `fill` has yet to write. The earlier images move with the scene, right and down."""
         self.fill()
         self.older, self.previous, self.frame = self.previous, self.frame, image
         self._fills, self.shifted = [fill] if fill else [], False
-        if motion is STILL:
-            return
         # By whole pixels, since resampling is slow and blurs; what is left over is carried to the next frame.
-        middle_px = np.array(image.shape[1::-1]) / 2
-        self._owed_px += motion @ (*middle_px, 1) - middle_px
-        if np.abs(self._owed_px).max() > SLACK_PX:
-            shift_px = self._owed_px.round()
-            self._owed_px -= shift_px
-            past = self.images[:3]
-            moved = [np.empty_like(old) for old in past]
-            self.replace_past(moved, partial(_shift, past, image, moved, *shift_px.astype(int).tolist()))
+        self._owed_px += complex(*moved_px)
+        if max(abs(self._owed_px.real), abs(self._owed_px.imag)) > SLACK_PX:
+            shift_px, past = (round(self._owed_px.real), round(self._owed_px.imag)), self.images[:3]
+            self._owed_px -= complex(*shift_px)
+            moved = [self.pool.take() for _ in past]
+            self.replace_past(moved, partial(_shift, past, image, moved, *shift_px))
 
     def replace_past(self, images: Sequence[np.ndarray], fill: Fill) -> None:
         """With the same three images, which `fill` moves to where the scene is in the newest frame."""
@@ -66,10 +67,11 @@ class History:
 
     def fill(self, box: Region | None = None) -> None:
         """Makes this box of every image ready to be read; or without one, all of them."""
+        if not self._fills or (box and any(_holds(done, box) for done in self._filled)):
+            return
         for fill in self._fills:
             fill(box or (slice(0, len(self.frame)), slice(0, self.frame.shape[1])))
-        if not box:
-            self._fills = []
+        self._fills, self._filled = (self._fills, [*self._filled, box]) if box else ([], [])
 
     def box(self, eye: int, u_px: float, v_px: float, reach_px: float, *, even: bool = False) -> Region:
         """Around a pixel, cut to its eye, and ready to be read. An `even` one starts on the grid of video's colour."""
@@ -84,8 +86,8 @@ class History:
 
     def has_contrast(self, one: Detection) -> bool:
         """Whether the newest frame shows anything at a detection."""
-        pixels = self.frame[self._around(one)]
-        return bool(pixels.size and np.ptp(pixels, axis=(0, 1)).max() >= MIN_CONTRAST)
+        rows, columns = self._around(one)
+        return _contrast(self.frame, rows.start, rows.stop, columns.start, columns.stop) >= MIN_CONTRAST
 
     def has_changed(self, one: Detection) -> bool:
         box, earlier = self._around(one), (self.older, self.previous)
@@ -108,6 +110,23 @@ class History:
         follow(self.background, self.frame)
         for box, pixels in zip(boxes, kept, strict=True):
             self.background[box] = pixels
+
+
+def _holds(outer: Region, inner: Region) -> bool:
+    return all(own.start <= other.start and other.stop <= own.stop for own, other in zip(outer, inner, strict=True))
+
+
+@numba.njit(cache=True, nogil=True)
+def _contrast(image: np.ndarray, top: int, bottom: int, left: int, right: int) -> int:
+    """The widest range of any channel."""
+    widest = 0
+    for channel in range(3):
+        low, high = 255, 0
+        for y in range(top, bottom):
+            for x in range(left, right):
+                low, high = min(low, image[y, x, channel]), max(high, image[y, x, channel])
+        widest = max(widest, high - low)
+    return widest
 
 
 def _shift(

@@ -1,6 +1,9 @@
 """Follows a fixed camera's shaking, and notices a knock, after which its pose, and so every position, is wrong."""
 
+import math
+
 import cv2
+import numba
 import numpy as np
 
 from ballsight.detect.scene_patches import (
@@ -28,7 +31,7 @@ FRAMES_TO_BELIEVE = 2  # one torn frame is no knock
 SEARCH_LEVELS, MAX_FLOW_ERROR = 4, 12.0
 BLIND_S = 1.0  # glare or a passing player is over sooner
 RETRY_S, RENEW_S = 3.0, 5.0  # choosing corners is slow, and shadows creep slowly
-HOME = np.zeros(2)
+HOME = 0.0, 0.0
 
 
 class KnockWatch:
@@ -58,11 +61,10 @@ class KnockWatch:
         found = self._find(image, HOME if self.moved else shift_px(rig, self._fit.shake))
         size_px = 0.0
         if not (found or self.moved) and (guess_px := self._search(image)) is not None:
-            found, size_px = self._find(image, guess_px), float(np.hypot(*guess_px))
+            found, size_px = self._find(image, guess_px), math.hypot(*guess_px)
         if found:
             self._fit.update(found, self._painted, self._slopes)
-            self._lost = np.isnan(found.shifts_px[:, 0])
-            size_px = _typical_px(self._slopes @ self._fit.shake)
+            self._found, size_px = found, _typical_px(self._slopes, self._fit.shake)
             self._peak_px = max(size_px, SHAKE_KEPT * self._peak_px)
             self.shake = self._fit.shake if self._peak_px > STILL_PX else None
         if found and size_px < MOVED_PX * (0.9 if self.moved else 1):  # so that the status does not flicker
@@ -73,22 +75,21 @@ class KnockWatch:
             self.moved = far or t_ns - self._t_still_ns > (JOLT_S if found else BLIND_S) * 1e9
         return self.moved
 
-    def _find(self, image: np.ndarray, guess_px: np.ndarray) -> Found | None:
+    def _find(self, image: np.ndarray, guess_px: tuple[float, float]) -> Found | None:
         """One eye may be covered; a knock moves both. Coming back asks for more corners."""
         found = find_patches(image, self._patches, self._places_px, guess_px)
-        there = np.isfinite(found.shifts_px[:, 0])
-        shares = np.bincount(self._kinds, there, 4) / np.maximum(self._counts, MIN_CORNERS)
-        enough = shares[:2].max() >= (2 if self.moved else 1) * MIN_SEEN_SHARE or shares[2:].max() >= MIN_PAINT_SHARE
+        corners, paint = _seen_shares(found.shifts_px, self._kinds)
+        enough = corners >= (2 if self.moved else 1) * MIN_SEEN_SHARE or paint >= MIN_PAINT_SHARE
         return found if enough else None
 
-    def _search(self, image: np.ndarray) -> np.ndarray | None:
+    def _search(self, image: np.ndarray) -> tuple[float, float] | None:
         """Tells a jolt or a knock from a moment of glare or darkness, by finding the corners somewhere else."""
         before = self._places_px.astype(np.float32)
         after, found, error = cv2.calcOpticalFlowPyrLK(
             self._green, green_of(image), before, before.copy(), maxLevel=SEARCH_LEVELS
         )
         good = (found.ravel() == 1) & (error.ravel() < MAX_FLOW_ERROR)
-        return np.median((after - before)[good], axis=0).astype(float) if good.sum() >= MIN_CORNERS else None
+        return tuple(np.median((after - before)[good], axis=0).tolist()) if good.sum() >= MIN_CORNERS else None
 
     def settle(self, image: np.ndarray, t_ns: int, rig: Rig) -> None:
         if not self.watching:
@@ -105,7 +106,7 @@ class KnockWatch:
         """Shadows creep and people leave. A new patch gets its place at home, so that a slow sag still shows."""
         moved_px = self._slopes @ self._fit.shake
         fresh = cut_patches(green, now_px := np.round(self._places_px + moved_px))
-        renew = self._lost & (fresh.contrasts > MIN_TEXTURE * PATCH_PX)
+        renew = np.isnan(self._found.shifts_px[:, 0]) & (fresh.contrasts > MIN_TEXTURE * PATCH_PX)
         for old, new in zip((*self._patches, self._places_px), (*fresh, now_px - moved_px), strict=True):
             old[renew] = new[renew]
         self._green = green
@@ -120,13 +121,30 @@ class KnockWatch:
         kept = find_patches(image, cut_patches(first, places_px), places_px, HOME).sizes_px < MOVED_PX
         places_px, self._painted = places_px[kept], np.flatnonzero(kept) < len(paint_px)
         self._kinds = (places_px[:, 0] >= rig.width_px) + 2 * self._painted  # each eye's corners, then each one's paint
-        self._counts = np.bincount(self._kinds, minlength=4)
-        self.has_failed = bool((self._counts[:2] + self._counts[2:]).min() < MIN_CORNERS)
+        self.has_failed = bool(np.bincount(self._kinds % 2, minlength=2).min() < MIN_CORNERS)
         if not self.has_failed:
             self._places_px, self._patches, self._green = places_px, cut_patches(first, places_px), green
-            self._slopes, self._lost = turn_slopes(rig, places_px), np.zeros(len(places_px), bool)
+            self._slopes = turn_slopes(rig, places_px)
+            self._found = Found(np.zeros_like(places_px), self._patches.covariances)
             self._t_still_ns = self.t_renewed_ns = t_ns
 
 
-def _typical_px(shifts_px: np.ndarray) -> float:
-    return float(np.sqrt(np.vdot(shifts_px, shifts_px) / len(shifts_px)))
+@numba.njit(cache=True, nogil=True)
+def _seen_shares(shifts_px: np.ndarray, kinds: np.ndarray) -> tuple[float, float]:
+    """Of the corners and of the paint, each in the eye that has found more."""
+    seen, counts = np.zeros(4), np.zeros(4)
+    for index, kind in enumerate(kinds):
+        seen[kind], counts[kind] = seen[kind] + np.isfinite(shifts_px[index, 0]), counts[kind] + 1
+    shares = seen / np.maximum(counts, MIN_CORNERS)
+    return max(shares[0], shares[1]), max(shares[2], shares[3])
+
+
+@numba.njit(cache=True, nogil=True)
+def _typical_px(slopes: np.ndarray, shake: np.ndarray) -> float:
+    squares_px2 = 0.0
+    for index, axis in np.ndindex(len(slopes), 2):
+        shift_px = 0.0
+        for term in range(len(shake)):
+            shift_px += slopes[index, axis, term] * shake[term]
+        squares_px2 += shift_px**2
+    return math.sqrt(squares_px2 / len(slopes))

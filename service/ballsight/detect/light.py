@@ -21,21 +21,22 @@ class EvenLight:
     def __init__(self, height_px: int, width_px: int) -> None:
         self._pool = FramePool(height_px, width_px, FRAMES)
         blank = self._pool.take()
-        _divide(blank, blank, _row_gains(blank, blank, BANDS), blank, 0, 1, 0, 1)  # so that no frame waits for it
+        _divide(blank, blank, _row_gains(blank, blank), blank, 0, 1, 0, 1)  # so that no frame waits for it
+        self.apply(blank, blank)
 
     def apply(self, image: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, Fill | None]:
         """The evened image, and what writes each box of it; or `image` itself, if the light has not changed."""
-        if np.abs(_row_gains(image, background, FIRST_BANDS) - 1).max() < MIN_CHANGE:
+        if _largest_change(image, background) < MIN_CHANGE:
             return image, None
-        gains, even = _row_gains(image, background, BANDS), self._pool.take()
+        gains, even = _row_gains(image, background), self._pool.take()
         return even, lambda box: _divide(
             image, background, gains, even, box[0].start, box[0].stop, box[1].start, box[1].stop
         )
 
 
 @numba.njit(cache=True, nogil=True)
-def _row_gains(image: np.ndarray, background: np.ndarray, bands: int) -> np.ndarray:
-    """Each band's median ratio. Where its runs disagree, as they do over a player or in a pan, it is taken for 1."""
+def _log_gains(image: np.ndarray, background: np.ndarray, bands: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each band's row and median ratio. Where its runs disagree, as over a player or in a pan, it is taken for 1."""
     height_px, width_px = image.shape[:2]
     rows, logs, ratios = np.linspace(0, height_px - 1, bands).astype(np.int64), np.zeros(bands), np.empty(RUNS)
     run_px = min(RUN_PX, width_px)
@@ -57,7 +58,17 @@ def _row_gains(image: np.ndarray, background: np.ndarray, bands: int) -> np.ndar
         variance = np.log(ratios[3 * count // 4] / ratios[count // 4]) ** 2 / count
         sure = log**4 / (log**4 + (SURE_SIGMAS**2 * variance) ** 2 + 1e-18)
         logs[band] = np.sign(log) * min(max(0.0, abs(log) * sure - SPARED), np.log(MAX_GAIN))
-    gains: np.ndarray = np.exp(np.interp(np.arange(height_px), rows, logs))
+    return rows, logs
+
+
+@numba.njit(cache=True, nogil=True)
+def _largest_change(image: np.ndarray, background: np.ndarray) -> float:
+    return float(np.abs(np.expm1(_log_gains(image, background, FIRST_BANDS)[1])).max())
+
+
+@numba.njit(cache=True, nogil=True)
+def _row_gains(image: np.ndarray, background: np.ndarray) -> np.ndarray:
+    gains: np.ndarray = np.exp(np.interp(np.arange(len(image)), *_log_gains(image, background, BANDS)))
     return gains
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numba
 import numpy as np
 
 from ballsight.detect.model_file import BLOCK_PX
@@ -13,14 +14,16 @@ SIGMA_PX, SIGMA_DIAMETERS = 0.2, 0.02  # the error of the network's centre
 SAME_PX, SAME_DIAMETERS = 4.0, 0.6  # two peaks this close are one ball, or the two ends of its streak
 
 
+@numba.njit(cache=True, nogil=True)
 def read_peaks(peaks: np.ndarray, min_logit: float) -> list[tuple[int, float, float, float, float]]:
     """Image, u, v, diameter and confidence of the blocks above the threshold."""
-    images, rows, columns = np.nonzero(peaks[:, 0] > min_logit)
-    found = zip(images.tolist(), rows.tolist(), columns.tolist(), peaks[images, :, rows, columns].tolist(), strict=True)
-    return [
-        (image, column * BLOCK_PX + u, row * BLOCK_PX + v, max(1.0, diameter), 1 / (1 + math.exp(-logit)))
-        for image, row, column, (logit, u, v, diameter) in found
-    ]
+    found = []
+    for image, row, column in np.ndindex(len(peaks), peaks.shape[2], peaks.shape[3]):
+        logit, u_px, v_px, diameter_px = peaks[image, :, row, column]
+        if logit > min_logit:
+            confidence = 1 / (1 + math.exp(-np.float64(logit)))
+            found.append((image, column * BLOCK_PX + u_px, row * BLOCK_PX + v_px, max(1.0, diameter_px), confidence))
+    return found
 
 
 def detection(eye: int, u_px: float, v_px: float, diameter_px: float, confidence: float) -> Detection:

@@ -90,7 +90,7 @@ def cut_patches(green: np.ndarray, places_px: np.ndarray) -> Patches:
     return Patches(filters.astype(np.float32), inverse[:, 1:, 1:] + along, contrasts)
 
 
-def find_patches(image: np.ndarray, patches: Patches, expected_px: np.ndarray, guess_px: np.ndarray) -> Found:
+def find_patches(image: np.ndarray, patches: Patches, expected_px: np.ndarray, guess_px: tuple[float, float]) -> Found:
     """`guess_px` is roughly how far all of them have moved."""
     return Found(*_find(image, *patches, expected_px, *guess_px))
 

@@ -95,6 +95,6 @@ def _fit(
     return shake, np.median(misses_px[seen & ~painted]) if (seen & ~painted).any() else 0.0
 
 
-def shift_px(rig: Rig, shake: np.ndarray) -> np.ndarray:
+def shift_px(rig: Rig, shake: np.ndarray | None) -> tuple[float, float]:
     """How far the turn moves the middle of the picture."""
-    return rig.focal_px * np.array([-shake[1], shake[0]])
+    return (0.0, 0.0) if shake is None else (-rig.focal_px * shake.item(1), rig.focal_px * shake.item(0))

@@ -15,6 +15,7 @@ from ballsight.geometry.mount import STILL
 from ballsight.geometry.rig import Rig
 
 MAX_SHORT_SIDE_PX = 1300  # larger frames are searched reduced: their ball is large in proportion
+CLEAR_CONFIDENCE = 0.6
 Located = TypeVar("Located", Detection, Hint)
 
 
@@ -41,15 +42,23 @@ class SingleDetector(Detector):
             return None
         self.history.fill()
         image, fill = self._light.apply(image, self.history.background)
-        if fill:  # the scene's motion is measured in even light
+        if fill and self._ego.is_moving:  # the scene's motion is measured in even light
             fill((slice(0, len(image)), slice(0, image.shape[1])))
-        motion = self._ego.follow(image, frame.t_capture_ns)
-        self.history.push(image, motion)
+            fill = None
+        motion, middle_px = self._ego.follow(image, frame.t_capture_ns), np.array(image.shape[1::-1]) / 2
+        self.history.push(image, motion @ (*middle_px, 1) - middle_px, fill)
         return motion if motion is STILL else motion * (1, 1, self._scale)
 
     def detect(self, hints: Sequence[Hint]) -> list[Detection]:
-        self.history.fill()
-        return self._finish(self._search.search(self.history, [_scaled(hint, 1 / self._scale) for hint in hints]))
+        """The search for new balls can wait only if the likeliest track has clearly been found."""
+        found = self._finish(self._search.search_near(self.history, [_scaled(hint, 1 / self._scale) for hint in hints]))
+        self._explored = False
+        sure = hints and any(one.confidence > CLEAR_CONFIDENCE and hints[0].admits(one) for one in found)
+        return found if sure else sorted(found + self.explore(()), key=lambda one: -one.confidence)
+
+    def explore(self, hints: Sequence[Hint]) -> list[Detection]:
+        explored, self._explored = self._explored, True
+        return [] if explored else self._finish(self._search.explore(self.history, ()))
 
     def recover(self, hint: Hint) -> Detection | None:
         return super().recover(_scaled(hint, 1 / self._scale))

@@ -32,10 +32,10 @@ class StereoDetector(Detector):
         self._rig = rig
         return STILL
 
-    def _shaking(self, rig: Rig) -> np.ndarray:
+    def _shaking(self, rig: Rig) -> tuple[float, float]:
         """How it has moved the picture since the last frame."""
-        before, now = (np.zeros(6) if one.shake is None else one.shake for one in (self._rig, rig))
-        return STILL if rig.shake is self._rig.shake else np.column_stack([np.eye(2), shift_px(rig, now - before)])
+        (u_before, v_before), (u_now, v_now) = shift_px(rig, self._rig.shake), shift_px(rig, rig.shake)
+        return u_now - u_before, v_now - v_before
 
     def detect(self, hints: Sequence[Hint]) -> list[Detection]:
         self._found = self._finish(self._search.search_near(self.history, hints))
@@ -75,8 +75,8 @@ class RidingDetector(StereoDetector):
             self._alignment.apply(self.history, self._rig)
         return scene_motion
 
-    def _shaking(self, rig: Rig) -> np.ndarray:
-        return STILL  # the alignment undoes it with the rest
+    def _shaking(self, rig: Rig) -> tuple[float, float]:
+        return 0.0, 0.0  # the alignment undoes it with the rest
 
     def _learn_background(self, balls: Sequence[Detection]) -> None:
         if not self.history.shifted:  # else an older frame stands in for it

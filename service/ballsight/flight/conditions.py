@@ -29,6 +29,7 @@ _SIGMAS = {
     model.SKID: (0.1, 0.045, 0.005),
     model.SWERVE: (0.002, 0.025, 0.0),
     model.LIFT_DRAG: (0.35, 0.03, 0.0),
+    model.LIFT_GAIN: (0.5, 0.2, 0.0),
     model.DISPARITY_PX: (DRIFTED_SIGMA_PX, 0.012, 0.04),
     model.ROW_PX: (1.0, 0.05, 0.05),
 }

@@ -7,14 +7,14 @@ and around a bounce, the recent measurements are also re-fitted together, once t
 import math
 
 import numpy as np
-from filterpy.kalman import ExtendedKalmanFilter
 
 from ballsight.flight import model
 from ballsight.flight.conditions import Conditions
+from ballsight.flight.kalman_step import predicted, updated
 from ballsight.flight.launches import spin_prior
 from ballsight.flight.measurements import DISPARITY, FIRST_ERROR, ROW_ERROR, linearise, residuals
 from ballsight.flight.model import BOUNCES, MOTION_SIZE, POSITION, SPIN, T_S, VELOCITY, VZ, Z
-from ballsight.flight.refit import FitWindow, WindowFit, fit_cost, gauss_newton, robust_weights
+from ballsight.flight.refit import FitWindow, WindowFit, fit_cost, gauss_newton
 
 FIRST_WINDOW_S = 0.8  # until then a far ball's depth is too uncertain for one linearisation
 # The re-fit covers this long before and after the ball comes this near the ground.
@@ -22,8 +22,6 @@ BEFORE_BOUNCE_S, AFTER_BOUNCE_S, BOUNCE_HEIGHT_M = 0.12, 0.2, 0.1
 MAX_WINDOW_S = 1.3  # it bounds the time of a re-fit
 SPEED_PRIOR_MEASUREMENTS = 4  # then it fades: left on, it would pull a far ball nearer, where it is slower
 OUTLIER_SIGMAS = 6.0  # a measurement that is further off belongs to another flight
-BUFFET_M2_S3 = 0.012  # gusts, and whatever else the model lacks, as white acceleration
-FLOOR = 1e-10  # variance; the ground would otherwise make a rolling ball's height exactly known
 # A flight updates the conditions only if it has this many measurements, and they fit: their mean squared misfit, of
 # four residuals that are each capped, is at most three times that of pure noise.
 TEACHING_MEASUREMENTS, MAX_MEAN_MISFIT, MISFIT_CAP_SIGMAS = 20, 12.0, 4.0
@@ -32,7 +30,6 @@ RECENT_MEASUREMENTS, USUAL_MISFIT = 12, 1.5
 FIRST_FITS = 4  # so few measurements leave the velocity too open for a Kalman step
 MAX_DEPTH_MISFIT = 4.0  # a mean square: two standard deviations, frame after frame
 MAX_RANGE_M, MAX_SPEED_M_S, MAX_TOTAL_VARIANCE = 200.0, 150.0, 1e8  # no ball is beyond these
-_IDENTITY = np.eye(4)
 
 
 class FlightFilter:
@@ -41,40 +38,28 @@ class FlightFilter:
     def __init__(self, conditions: Conditions, t_s: float, position_m: np.ndarray, measurement: np.ndarray) -> None:
         self._conditions, self.physics = conditions, conditions.physics
         self._prior = mean, covariance = conditions.prior(t_s, position_m)
-        self._kalman = ExtendedKalmanFilter(len(mean), 4)
-        self._buffeted, self._floor = np.zeros((len(mean), len(mean))), FLOOR * np.eye(len(mean))
-        self._buffeted[VELOCITY, VELOCITY] = BUFFET_M2_S3 * np.eye(3)
+        self.state, self.covariance = mean, covariance
         self.t_s = self.t_start_s = t_s
         self.bounces = self.measurements = 0
         self.last_bounce: np.ndarray | None = None  # the knot that met the ground, on this flight's clock
         self._misfit, self._has_taught = 0.0, False
         self.launch: tuple[np.ndarray, np.ndarray] | None = None  # the motion at the start, and its covariance
         self.row_error = 0.0  # of the last measurement, in standard deviations
-        self._squares = np.zeros(4)  # the recent mean square of each kind of residual
+        self._squares = [0.0] * 4  # the recent mean square of each kind of residual
         self._window: FitWindow | None = FitWindow(
             t_s, 0, mean.copy(), np.linalg.inv(covariance), mean.copy(), covariance
         )
         self.update(measurement)
 
     @property
-    def state(self) -> np.ndarray:
-        state: np.ndarray = self._kalman.x
-        return state
-
-    @property
-    def covariance(self) -> np.ndarray:
-        covariance: np.ndarray = self._kalman.P
-        return covariance
-
-    @property
     def excess_variance(self) -> float:
         """How many times worse the recent measurements fit than their stated errors allow; at least 1."""
-        return max(1.0, float(self._squares.max()) / USUAL_MISFIT)
+        return max(1.0, max(self._squares) / USUAL_MISFIT)
 
     @property
     def contradicts_depth(self) -> bool:
         """Whether it flies like a ball only at another distance than the eyes show. Noise shows in the rows too."""
-        return bool(self._squares[DISPARITY] > MAX_DEPTH_MISFIT * max(1.0, self._squares[ROW_ERROR]))
+        return self._squares[DISPARITY] > MAX_DEPTH_MISFIT * max(1.0, self._squares[ROW_ERROR])
 
     def predict(self, t_s: float) -> None:
         self.settle()
@@ -92,8 +77,7 @@ class FlightFilter:
     def _carry(
         self, state: np.ndarray, covariance: np.ndarray, from_s: float, bounces: int, to_s: float, buffeted_s: float
     ) -> None:
-        self._kalman.x, jacobian, knots = model.propagate(state, self.physics, to_s - from_s)
-        self._kalman.P = jacobian @ covariance @ jacobian.T + buffeted_s * self._buffeted + self._floor
+        self.state, self.covariance, knots = predicted(state, covariance, self.physics, to_s - from_s, buffeted_s)
         self.t_s, self.bounces = to_s, bounces + int(knots[-1, BOUNCES])
         if self.bounces > bounces:
             self.last_bounce = knots[np.argmax(knots[:, BOUNCES]) - 1].copy()
@@ -149,18 +133,17 @@ class FlightFilter:
             self._adopt(window, *self._fit(window, window.measurements))
 
     def _filter(self, measurement: np.ndarray) -> bool:
-        misses, jacobian = linearise(self.state, self.physics, self.t_s, measurement[None])
-        spread = jacobian @ self.covariance @ jacobian.T + _IDENTITY
-        ((across, both), (_, down)), (u, v) = spread[:2, :2].tolist(), misses[:2].tolist()
-        if not down * u * u - 2 * both * u * v + across * v * v < self.outlier_sigmas**2 * (
-            across * down - both * both
-        ):
+        state, covariance, sigmas, square = updated(
+            self.state, self.covariance, self.physics, self.t_s, measurement[None]
+        )
+        if square >= self.outlier_sigmas**2:
             return False
-        sigmas = np.abs(misses) / np.sqrt(spread.diagonal())
-        self._kalman.update(misses, lambda _: jacobian, lambda _: 0.0, _IDENTITY / robust_weights(sigmas))
-        squares = np.minimum(sigmas, MISFIT_CAP_SIGMAS) ** 2
-        self._misfit, self.row_error = self._misfit + float(squares.sum()), float(sigmas[ROW_ERROR])
-        self._squares += (squares - self._squares) / RECENT_MEASUREMENTS
+        self.state, self.covariance, self.row_error = state, covariance, float(sigmas[ROW_ERROR])
+        squares = [min(sigma, MISFIT_CAP_SIGMAS) ** 2 for sigma in sigmas.tolist()]
+        self._misfit += sum(squares)
+        self._squares = [
+            old + (new - old) / RECENT_MEASUREMENTS for old, new in zip(self._squares, squares, strict=True)
+        ]
         return True
 
     def _fit(self, window: FitWindow, measurements: list[np.ndarray]) -> WindowFit:
@@ -196,7 +179,7 @@ class FlightFilter:
 
     def _adopt(self, window: FitWindow, fit: np.ndarray, information: np.ndarray, misses: np.ndarray) -> None:
         window.fit, window.covariance, window.fitted = fit, np.linalg.inv(information), len(misses)
-        self._squares = np.minimum(misses[-RECENT_MEASUREMENTS:] ** 2, MISFIT_CAP_SIGMAS**2).mean(axis=0)
+        self._squares = np.minimum(misses[-RECENT_MEASUREMENTS:] ** 2, MISFIT_CAP_SIGMAS**2).mean(axis=0).tolist()
         age_s, first = self.t_s - window.t_s, window.t_s == self.t_start_s
         # Buffeting over the window moves the ball as a third of it would, had it all come at the end.
         self._carry(fit, window.covariance, window.t_s, window.bounces, self.t_s, age_s / 3)
@@ -225,15 +208,20 @@ class FlightFilter:
 
     def is_sound(self) -> bool:
         """False once clutter has dragged the estimate to where no ball can be."""
-        x_m, y_m, z_m, *velocity = self.state[[*range(6), model.WIND_X, model.WIND_Y]].tolist()
-        plausible = math.hypot(x_m, y_m, z_m) < MAX_RANGE_M and math.hypot(*velocity) < MAX_SPEED_M_S
+        state = self.state.tolist()
+        speed_m_s = math.hypot(*state[VELOCITY], state[model.WIND_X], state[model.WIND_Y])
+        plausible = math.hypot(*state[POSITION]) < MAX_RANGE_M and speed_m_s < MAX_SPEED_M_S
         return plausible and self.covariance.trace() < MAX_TOTAL_VARIANCE
 
-    def position_at(self, t_s: float) -> np.ndarray:
+    def motion_at(self, t_s: float) -> tuple[np.ndarray, np.ndarray]:
         """Along a straight line, back to any bounce and on from there, so for nearby instants only."""
+        if t_s == self.t_s:
+            return self.state[POSITION], self.state[VELOCITY]
         contact = self.last_bounce
         motion, from_s = (
             (contact, contact[T_S]) if contact is not None and t_s < contact[T_S] else (self.state, self.t_s)
         )
-        position: np.ndarray = motion[POSITION] + (t_s - from_s) * motion[VELOCITY]
-        return position
+        return motion[POSITION] + (t_s - from_s) * motion[VELOCITY], motion[VELOCITY]
+
+    def position_at(self, t_s: float) -> np.ndarray:
+        return self.motion_at(t_s)[0].copy()

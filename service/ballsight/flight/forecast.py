@@ -3,14 +3,30 @@
 import math
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from ballsight.config.settings import CourtSettings, InterceptSettings
 from ballsight.flight.conditions import Conditions
-from ballsight.flight.filter import BUFFET_M2_S3
 from ballsight.flight.hindsight import LEAD_S, EarlyLanding
+from ballsight.flight.kalman_step import BUFFET_M2_S3
 from ballsight.flight.milestones import APEX, HORIZON_S, INTERCEPT, LANDING, MAX_BOUNCES, NET, WALL, milestones
-from ballsight.flight.model import BOUNCES, FLIGHT_SIZE, POSITION, RADIUS_M, SPIN, T_S, VELOCITY, VX, VY, VZ, X, Y, Z
+from ballsight.flight.model import (
+    BOUNCES,
+    FLIGHT_SIZE,
+    KNOT_SIZE,
+    POSITION,
+    RADIUS_M,
+    SPIN,
+    T_S,
+    VELOCITY,
+    VX,
+    VY,
+    VZ,
+    X,
+    Y,
+    Z,
+)
 from ballsight.geometry import court
 
 SURE_SIGMAS = 3.0  # a ball is "into the net" only when it is this surely below the cord
@@ -19,6 +35,7 @@ SETTLED_SHARE, SETTLED_M_S = 0.12, 0.3
 AWAY_SIGMAS = 4.0  # a far ball's first speeds have long tails
 BOUNCE_SHARE = 0.1  # of the way to the second bounce: the standard deviation that spin and the first one add
 IN_CHANCE, OUT_CHANCE = 0.9, 0.02  # to leave a good ball costs the point, and to chase a bad one costs little
+POSE_SIGMA_M = 0.012  # of the court's place, as the camera has it; no number of frames lessens it
 
 
 class Target(NamedTuple):
@@ -43,13 +60,9 @@ def forecast(
     layout, intercept, _ = target
     height_m, wall_x_m, physics = intercept.height, layout.wall_x, conditions.physics
     axis, level_m = (X, intercept.plane_x) if height_m is None else (Z, height_m)
-    knots, found, jacobians = milestones(
-        state, physics, bounced, axis, level_m, math.nan if wall_x_m is None else wall_x_m
+    knots, found, jacobians, covariances = _foresee(
+        state, covariance, physics, bounced, axis, level_m, math.nan if wall_x_m is None else wall_x_m
     )
-    covariances = jacobians @ covariance[:FLIGHT_SIZE, :FLIGHT_SIZE] @ jacobians.transpose(0, 2, 1)
-    # Buffeting from now on moves the ball as would this much more variance of its velocity now.
-    by_velocity = jacobians[:, :, VELOCITY]
-    covariances += BUFFET_M2_S3 / 3 * found[:, T_S, None, None] * (by_velocity @ by_velocity.transpose(0, 2, 1))
     moments, judged = found.tolist(), None
     if not bounced and moments[LANDING][T_S] > LEAD_S:
         judged = EarlyLanding(found[LANDING, :2], covariances[LANDING, :2, :2].copy())
@@ -57,8 +70,8 @@ def forecast(
         covariances[LANDING, :2, :2] = conditions.hindsight.scaled(covariances[LANDING, :2, :2])
     radius_m, keys = float(physics[RADIUS_M]), dict[str, Any]()
 
-    speed_sigma_m_s = math.sqrt(alone[1][VELOCITY, VELOCITY].trace())
-    settled = speed_sigma_m_s < SETTLED_SHARE * math.hypot(*state[VELOCITY]) + SETTLED_M_S
+    speed_sigma_m_s = math.sqrt(alone[1][VX, VX] + alone[1][VY, VY] + alone[1][VZ, VZ])
+    settled = speed_sigma_m_s < SETTLED_SHARE * math.hypot(state[VX], state[VY], state[VZ]) + SETTLED_M_S
     end_s, obstacle = math.inf, None
     net, wall = moments[NET], moments[WALL]
     if layout.net and net[T_S] >= 0 and abs(net[Y]) < court.POST_Y_M:
@@ -72,21 +85,20 @@ def forecast(
         return {"t_ns": t_ns + round(knot[T_S] * 1e9), "position": knot[POSITION], "velocity": knot[VELOCITY]}
 
     def uncertain(milestone: int, a: int, b: int) -> dict[str, Any]:
-        matrix = covariances[milestone].tolist()
+        matrix = covariances[milestone].item
         return instant(moments[milestone]) | {
-            "t_sigma_ns": round(min(math.sqrt(abs(matrix[T_S][T_S])), HORIZON_S) * 1e9),
-            "covariance": ((matrix[a][a], matrix[a][b]), (matrix[a][b], matrix[b][b])),
+            "t_sigma_ns": round(min(math.sqrt(abs(matrix(T_S, T_S))), HORIZON_S) * 1e9),
+            "covariance": ((matrix(a, a), matrix(a, b)), (matrix(a, b), matrix(b, b))),
         }
 
     if moments[LANDING][T_S] < end_s:
         keys["landing"] = uncertain(LANDING, X, Y)
     if settled and not bounced and ("landing" in keys or obstacle == "into_net"):
-        chance = 0.0
-        if "landing" in keys:
-            slopes, own = jacobians[LANDING, :2], (alone[1] - covariance)[:FLIGHT_SIZE, :FLIGHT_SIZE]
-            place_m = found[LANDING, :2] + slopes @ (alone[0] - state)[:FLIGHT_SIZE]
-            variances = covariances[LANDING].diagonal()[:2] + np.maximum((slopes @ own * slopes).sum(axis=1), 0)
-            chance = _chance_in(place_m.tolist(), variances.tolist(), _bounds_m(target, state[VX] < 0), radius_m)
+        chance = float("landing" in keys)
+        for along, bounds_m in enumerate(_bounds_m(target, state[VX] < 0) if chance else ()):
+            further_m, more_m2 = _landing_alone(jacobians[LANDING, along], state, covariance, *alone)
+            variance_m2 = covariances.item(LANDING, along, along) + more_m2
+            chance *= _chance_in(moments[LANDING][along] + further_m, variance_m2, bounds_m, radius_m)
         keys |= {"is_in": None if OUT_CHANCE < chance < IN_CHANCE else chance >= IN_CHANCE, "in_probability": chance}
     if moments[APEX][T_S] < end_s and bounced < MAX_BOUNCES:
         keys["apex"] = instant(moments[APEX])
@@ -99,9 +111,7 @@ def forecast(
         keys["intercept"] = uncertain(INTERCEPT, *((Y, Z) if axis == X else (X, Y))) | {
             "bounces_before": int(hit[BOUNCES]),
             "spin": hit[SPIN],
-            "velocity_covariance": [
-                [covariances[INTERCEPT, min(a, b), max(a, b)] for a in (VX, VY, VZ)] for b in (VX, VY, VZ)
-            ],
+            "velocity_covariance": covariances[INTERCEPT, VELOCITY, VELOCITY].tolist(),
         }
     elif axis == X and state[X] <= level_m:
         keys["intercept_reason"] = "passed"
@@ -117,6 +127,47 @@ def forecast(
     for before, after in zip(keys["path"], keys["path"][1:], strict=False):
         after["t_ns"] = max(after["t_ns"], before["t_ns"] + 1)  # so that no reader divides by zero at a bounce
     return keys, judged
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _foresee(
+    state: np.ndarray,
+    covariance: np.ndarray,
+    physics: np.ndarray,
+    bounced: int,
+    axis: int,
+    level_m: float,
+    wall_m: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """What `milestones` gives, and each one's covariance."""
+    knots, found, jacobians = milestones(state, physics, bounced, axis, level_m, wall_m)
+    covariances, own = np.zeros((len(found), KNOT_SIZE, KNOT_SIZE)), covariance[:FLIGHT_SIZE, :FLIGHT_SIZE].copy()
+    for milestone in (LANDING, INTERCEPT, NET):
+        slopes = jacobians[milestone]
+        spread = slopes @ own
+        for row in range(KNOT_SIZE):
+            # Buffeting from now on moves the ball as would this much more variance of its velocity now.
+            for along in (VX, VY, VZ):
+                spread[row, along] += BUFFET_M2_S3 / 3 * found[milestone, T_S] * slopes[row, along]
+            for column in range(row + 1):
+                total = POSE_SIGMA_M**2 * (row == column <= Z)
+                for along in range(FLIGHT_SIZE):
+                    total += spread[row, along] * slopes[column, along]
+                covariances[milestone, row, column] = covariances[milestone, column, row] = total
+    return knots, found, jacobians, covariances
+
+
+@numba.njit(cache=True, nogil=True)
+def _landing_alone(
+    slopes: np.ndarray, state: np.ndarray, covariance: np.ndarray, alone: np.ndarray, alone_covariance: np.ndarray
+) -> tuple[float, float]:
+    """Along one axis: how much further on the estimate `alone` lands, and how much more variance it has there."""
+    further_m = more_m2 = 0.0
+    for row in range(FLIGHT_SIZE):
+        further_m += slopes[row] * (alone[row] - state[row])
+        for column in range(FLIGHT_SIZE):
+            more_m2 += slopes[row] * (alone_covariance[row, column] - covariance[row, column]) * slopes[column]
+    return further_m, max(more_m2, 0.0)
 
 
 def _may_yet_reach(knots: np.ndarray, axis: int, level_m: float, speed_sigma_m_s: float, bounced: int) -> bool:
@@ -136,12 +187,7 @@ def _bounds_m(target: Target, coming: bool) -> tuple[tuple[float, float], tuple[
     return (court.NET_X_M - depth_m * coming, court.NET_X_M + depth_m * (not coming)), sides_m
 
 
-def _chance_in(
-    place_m: list[float], variances: list[float], bounds_m: tuple[tuple[float, float], ...], radius_m: float
-) -> float:
-    """A ball that touches a line is in."""
-    chance = 1.0
-    for at_m, variance, (low_m, high_m) in zip(place_m, variances, bounds_m, strict=True):
-        scale_m = math.sqrt(2 * abs(variance)) + 1e-9
-        chance *= (math.erf((high_m + radius_m - at_m) / scale_m) - math.erf((low_m - radius_m - at_m) / scale_m)) / 2
-    return chance
+def _chance_in(at_m: float, variance_m2: float, bounds_m: tuple[float, float], radius_m: float) -> float:
+    """Along one axis. A ball that touches a line is in."""
+    (low_m, high_m), scale_m = bounds_m, math.sqrt(2 * abs(variance_m2)) + 1e-9
+    return (math.erf((high_m + radius_m - at_m) / scale_m) - math.erf((low_m - radius_m - at_m) / scale_m)) / 2

@@ -15,6 +15,7 @@ MAX_MISS_SIGMAS = 3.0  # one wild flight counts for no more
 # Of the variances across and along the error's long axis. A wrong pose shifts the bounce too, so that hindsight cannot
 # see it, and must not take the stated error far down.
 MIN_SCALES, MAX_SCALE = np.array([0.2, 0.6]), 4.0
+CURVATURE_PER_M = 0.04  # the likely landings lie along a curve, from which a long, straight ellipse strays
 
 
 class EarlyLanding(NamedTuple):
@@ -34,10 +35,10 @@ class Hindsight:
         self._mean_squares += (squares - self._mean_squares) / self._flights
         self._scales = tuple(np.clip(self._mean_squares, MIN_SCALES, MAX_SCALE).tolist())
 
-    def scaled(self, covariance: np.ndarray) -> np.ndarray:
+    def scaled(self, covariance: np.ndarray) -> list[list[float]]:
         (xx, xy), (_, yy) = covariance.tolist()
         across, along = self._scales
         longest, angle = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy), math.atan2(2 * xy, xx - yy) / 2
-        axis = np.array([math.cos(angle), math.sin(angle)])
-        scaled: np.ndarray = across * covariance + (along - across) * longest * axis[:, None] * axis
-        return scaled
+        x, y, more = math.cos(angle), math.sin(angle), (along - across) * longest
+        both, bend = across * xy + more * x * y, (CURVATURE_PER_M * longest) ** 2
+        return [[across * xx + more * x * x + bend, both], [both, across * yy + more * y * y + bend]]

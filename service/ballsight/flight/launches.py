@@ -23,6 +23,7 @@ ANY_SIGMAS = np.array([8.0, 5.0, 2.0, 12.0, 8.0, 6.0])
 PLAYER_SIGMAS = np.array([1.5, 2.5, 0.4, 4.0, 2.5, 2.5, 45.0, 110.0, 45.0])
 # The session may be a player's, or a machine's that is this much steadier. Each guess counts as this many shots.
 STEADINESS, GUESS_SHOTS = np.array([1.0, 0.3, 0.1]), 3.0
+MACHINE_SHOTS = 4  # fewer may be alike by chance
 UNUSUAL_SHARE = 0.1  # of shots are unlike the rest, however steady those have been
 SCORE_KEPT = 0.8  # of how well each guess foretold the earlier shots
 MAX_SIGMAS = 4.0  # a shot that is further from the others counts as if it were this far
@@ -30,11 +31,12 @@ MAX_EXPONENT = 20.0  # more evidence than this comes only from a fit that has go
 FIRST_SEEN_SIGMA_S = 0.012  # a shot is first seen a frame sooner or later, and so that much further along
 
 
+@numba.njit(cache=True, nogil=True)
 def spin_prior(velocity_m_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Mean and covariance of spin: mostly topspin or slice, and more of it on a faster ball."""
-    vx, vy, _ = velocity_m_s.tolist()
+    vx, vy = velocity_m_s[0], velocity_m_s[1]
     speed_m_s = math.hypot(vx, vy)
-    topspin_axis = np.array([-vy, vx, 0]) / (speed_m_s + 1e-9)
+    topspin_axis = np.array([-vy, vx, 0.0]) / (speed_m_s + 1e-9)
     pace = min(max(speed_m_s / DRIVE_M_S, MIN_PACE), MAX_PACE)
     covariance = SPIN_SIGMA_RAD_S**2 * np.eye(3) + TOPSPIN_SIGMA_RAD_S**2 * np.outer(topspin_axis, topspin_axis)
     return TOPSPIN_RAD_S * pace**2 * topspin_axis, pace**2 * covariance
@@ -75,7 +77,8 @@ class Launches:
         scatter = trust * scatter + (1 - trust) * np.diag(scatter.diagonal())
         self._covariances = (guesses + scatter) / (GUESS_SHOTS + count - 1) * (1 + 1 / count) + np.outer(along, along)
         self._covariances += np.mean([one for _, one in self._seen], axis=0) / count
-        weights = np.exp(self._scores - self._scores.max())
+        allowed = np.where((STEADINESS == 1) | (count >= MACHINE_SHOTS), self._scores, -np.inf)
+        weights = np.exp(allowed - allowed.max())
         self._weights = weights / weights.sum() * (1 - UNUSUAL_SHARE) * count / (count + 1)
 
     def reweigh(
@@ -87,10 +90,7 @@ class Launches:
         """
         if not self._seen:
             return state, covariance
-        launch, jacobian = launch_of(state, physics, age_s)
-        spin, spin_covariance = spin_prior(launch[VELOCITY])
-        guesses = self._mean, self._covariances, self._weights
-        return _mix(state, covariance, launch, jacobian, spin, excess * spin_covariance, *guesses)
+        return _mix(state, covariance, physics, age_s, excess, self._mean, self._covariances, self._weights)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -108,15 +108,17 @@ def launch_of(state: np.ndarray, physics: np.ndarray, age_s: float) -> tuple[np.
 def _mix(
     state: np.ndarray,
     covariance: np.ndarray,
-    launch: np.ndarray,
-    jacobian: np.ndarray,
-    spin: np.ndarray,
-    spin_covariance: np.ndarray,
+    physics: np.ndarray,
+    age_s: float,
+    excess: float,
     mean: np.ndarray,
     covariances: np.ndarray,
     weights: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Swaps the fit's own prior for each guess in turn, and mixes the results by the evidence for them."""
+    launch, jacobian = launch_of(state, physics, age_s)
+    spin, spin_covariance = spin_prior(launch[VELOCITY])
+    spin_covariance *= excess
     cross = covariance @ jacobian.T
     own = jacobian @ cross
     information, first, first_pull = np.linalg.inv(own), np.zeros_like(own), np.zeros(MOTION_SIZE)

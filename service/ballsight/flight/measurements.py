@@ -40,6 +40,8 @@ ACROSS, DOWN, DISPARITY, ROW_ERROR = range(4)
 SHARED_FLOOR_PX, SHARED_DIAMETERS = 0.02, 0.006
 # Blur and streaks mislead a size for many frames alike, so each counts for little. Its bias is learnt as an offset.
 SIZE_SIGMA_PX, SIZE_SIGMA_SHARE, SIZE_PER_OFFSET = 1.0, 0.15, 2.0
+# Two lenses' errors differ across the picture, so another camera's own depth is rough. Its direction is what counts.
+LENS_SIGMA_PX = 0.35
 MIN_DEPTH_M = 0.05  # a trial fit may pass behind the camera, and must not divide by zero there
 LAST_ROW_S = 0.01  # the flight is rolled out this much too far, so that every row's instant lies on it
 
@@ -135,6 +137,7 @@ def residuals(state: np.ndarray, physics: np.ndarray, t_s: float, measurements: 
         together = eyes * math.hypot(shared, apart / eyes)
         result[index, ACROSS], result[index, DOWN] = (left_u + right_u) / together, (left_v + right_v) / together
         if eyes > 1:
+            apart = math.hypot(apart, LENS_SIGMA_PX * left[IS_OTHER])
             result[index, DISPARITY], result[index, ROW_ERROR] = (left_u - right_u) / apart, (left_v - right_v) / apart
         elif left[DIAMETER_PX]:
             size_px = left[DIAMETER_PX]

@@ -9,9 +9,9 @@ from ballsight.config.settings import Settings
 
 # The state. Motion first, then what is constant over a flight, then the camera's own errors.
 X, Y, Z, VX, VY, VZ, WX, WY, WZ = range(9)
-DRAG, WIND_X, WIND_Y, RESTITUTION, FRICTION, SKID, SWERVE, LIFT_DRAG, DISPARITY_PX, ROW_PX = range(9, 19)
+DRAG, WIND_X, WIND_Y, RESTITUTION, FRICTION, SKID, SWERVE, LIFT_DRAG, LIFT_GAIN, DISPARITY_PX, ROW_PX = range(9, 20)
 POSITION, VELOCITY, SPIN = slice(0, 3), slice(3, 6), slice(6, 9)
-MOTION_SIZE, FLIGHT_SIZE, STATE_SIZE = 9, 17, 19
+MOTION_SIZE, FLIGHT_SIZE, STATE_SIZE = 9, 18, 20
 # Blocks of this many errors follow. A moving base's are in standard deviations: six of its pose, then the poses' clock.
 POSE_ERRORS = 7
 # Then each other camera has one: three turns in milliradians, its focal length in thousandths, its offsets, its clock.
@@ -62,7 +62,8 @@ def _acceleration(state: np.ndarray, physics: np.ndarray, velocity: Vector, spin
     lx, ly, lz = wy * vz - wz * vy, wz * vx - wx * vz, wx * vy - wy * vx
     ratio = physics[RADIUS_M] * math.sqrt(lx * lx + ly * ly + lz * lz) / (speed * speed)
     slope = physics[LIFT_SLOPE] / (1 + physics[LIFT_SATURATION] * ratio)  # the lift coefficient is slope * ratio
-    lift = physics[AIR_PER_M] * physics[RADIUS_M] * slope
+    # Published laws of lift part ways at high spin, which a fast ball has after its bounce.
+    lift = physics[AIR_PER_M] * physics[RADIUS_M] * slope * (1 + state[LIFT_GAIN] * min(ratio, 1.0))
     drag = physics[AIR_PER_M] * min(max(state[DRAG] + state[LIFT_DRAG] * slope * ratio, 0.0), MAX_DRAG) * speed
     return lift * lx - drag * vx, lift * ly - drag * vy, lift * lz - drag * vz - GRAVITY_M_S2
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from ballsight.flight.measurements import linearise, residuals
@@ -65,6 +66,7 @@ def gauss_newton(physics: np.ndarray, window: FitWindow, fit: np.ndarray, measur
     return WindowFit(fit, information, misses.reshape(-1, 4))
 
 
+@numba.njit(cache=True, nogil=True)
 def robust_weights(sigmas: np.ndarray) -> np.ndarray:
     """Cauchy's, which leave a wild residual almost no pull."""
     weights: np.ndarray = 1 / (1 + (sigmas / ROBUST_SIGMAS) ** 2 / 2)
@@ -72,5 +74,10 @@ def robust_weights(sigmas: np.ndarray) -> np.ndarray:
 
 
 def fit_cost(window: FitWindow, fit: np.ndarray, misses: np.ndarray) -> float:
-    offset, scale = fit - window.mean, 2 * ROBUST_SIGMAS**2
-    return float(offset @ window.information @ offset + scale * np.log1p(misses**2 / scale).sum())
+    return _cost(fit - window.mean, window.information, misses.ravel())
+
+
+@numba.njit(cache=True, nogil=True)
+def _cost(offset: np.ndarray, information: np.ndarray, misses: np.ndarray) -> float:
+    scale = 2 * ROBUST_SIGMAS**2
+    return float(offset @ information @ offset + scale * np.log1p(misses**2 / scale).sum())

@@ -44,6 +44,7 @@ class PoseHistory:
         self._default = np.diag([settings.position_sigma_m] * 3 + [math.radians(settings.angle_sigma_deg)] * 3)
         self._poses: list[BasePose] = []
         self.dropped = Counter[str]()
+        self._rooted: tuple[object, np.ndarray] = None, self._default
 
     def add(self, pose: BasePose) -> bool:
         poses = self._poses
@@ -83,6 +84,8 @@ class PoseHistory:
         return BaseMotion(now[:3], rotation, rates, covariance_root, np.sqrt(scatter + swerve**2))
 
     def _covariance_root(self, pose: BasePose) -> np.ndarray | None:
+        if pose.covariance == self._rooted[0]:  # most bases state the same one again and again
+            return self._rooted[1]
         if pose.covariance is None or not (covariance := np.array(pose.covariance)).any():  # zeros say "unknown" in ROS
             return self._default
         if (covariance.diagonal() > MAX_SIGMAS**2).any():
@@ -91,4 +94,5 @@ class PoseHistory:
         # The symmetric root changes smoothly with the covariance, as a flight's one error in it must.
         variances, axes = np.linalg.eigh(covariance / 2 + covariance.T / 2)
         root: np.ndarray = axes * np.sqrt(np.clip(variances, 0, 1)) @ axes.T
+        self._rooted = pose.covariance, root
         return root

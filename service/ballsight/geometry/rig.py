@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cv2
+import numba
 import numpy as np
 
 from ballsight.config.checks import check_stereo_pose
@@ -65,15 +66,47 @@ def _baseline_m(calibration: Calibration) -> np.ndarray:
     return -calibration.right_from_left.T @ calibration.translation_m
 
 
+@numba.njit(cache=True, nogil=True)
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Of two 3x3 matrices, for which a call to BLAS costs more than the sums."""
+    product = np.zeros((3, 3))
+    for row, column, along in np.ndindex(3, 3, 3):
+        product[row, column] += left[row, along] * right[along, column]
+    return product
+
+
+@numba.njit(cache=True, nogil=True)
+def _turned(axes: np.ndarray, turn: np.ndarray, times: float) -> np.ndarray:
+    """Eye from court, once the eye has turned by `times` this rotation vector in its own axes."""
+    x, y, z = times * turn[0], times * turn[1], times * turn[2]
+    cross, angle = np.array(((0.0, -z, y), (z, 0.0, -x), (-y, x, 0.0))), math.sqrt(x * x + y * y + z * z) + 1e-30
+    once = _product(cross, axes)
+    return axes - math.sin(angle) / angle * once + 2 * (math.sin(angle / 2) / angle) ** 2 * _product(cross, once)
+
+
+@numba.njit(cache=True, nogil=True)
 def _placed(
-    calibration: Calibration, rectified_from_left: np.ndarray, position_m: np.ndarray, court_from_left: np.ndarray
-) -> dict[str, Any]:
-    """The fields of a rig that depend on its pose."""
-    return {
-        "eye_from_court": np.array([court_from_left.T, calibration.right_from_left @ court_from_left.T]),
-        "centres_m": np.array([position_m, position_m + court_from_left @ _baseline_m(calibration)]),
-        "court_from_rectified": court_from_left @ rectified_from_left.T,
-    }
+    right_from_left: np.ndarray,
+    translation_m: np.ndarray,
+    rectified_from_left: np.ndarray,
+    position_m: np.ndarray,
+    left_from_court: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of a rig that depend on its pose: `_POSED`."""
+    axes, centres_m = np.empty((2, 3, 3)), np.empty((2, 3))
+    right_from_court = _product(right_from_left, left_from_court)
+    for row in range(3):
+        centres_m[LEFT, row] = centres_m[RIGHT, row] = position_m[row]
+        for column in range(3):
+            axes[LEFT, row, column], axes[RIGHT, row, column] = (
+                left_from_court[row, column],
+                right_from_court[row, column],
+            )
+            centres_m[RIGHT, row] -= right_from_court[column, row] * translation_m[column]
+    return axes, centres_m, _product(rectified_from_left, left_from_court).T
+
+
+_POSED = "eye_from_court", "centres_m", "court_from_rectified"
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +140,7 @@ class Rig:
         down = np.cross([0, 0, 1], along)
         down /= np.linalg.norm(down)
         rectified_from_left = np.stack([along, down, np.cross(along, down)])
-        return cls(
+        unplaced = cls(
             calibration,
             calibration.lenses,
             calibration.width_px,
@@ -117,19 +150,29 @@ class Rig:
             row_time_us / 1e6,
             (rectified_from_left, rectified_from_left @ calibration.right_from_left.T),
             tuple(map(widest_ray, calibration.lenses)),
-            **_placed(calibration, rectified_from_left, position_m, court_from_left),
+            **dict.fromkeys(_POSED, np.zeros(0)),  # type: ignore[arg-type]
         )
+        return unplaced.moved_to(position_m, court_from_left)
+
+    def _with(self, **fields: Any) -> "Rig":
+        """As `dataclasses.replace`, which is too slow for each frame."""
+        vars(rig := object.__new__(Rig)).update(vars(self), **fields)
+        return rig
+
+    def _posed(self, position_m: np.ndarray, left_from_court: np.ndarray, **fields: Any) -> "Rig":
+        optics = self.calibration.right_from_left, self.calibration.translation_m, self.rectified_from_eye[LEFT]
+        arrays = (np.ascontiguousarray(array, float) for array in (*optics, position_m, left_from_court))
+        return self._with(**dict(zip(_POSED, _placed(*arrays), strict=True)), **fields)
 
     def moved_to(self, position_m: np.ndarray, court_from_left: np.ndarray, motion: BaseMotion | None = None) -> "Rig":
-        pose = _placed(self.calibration, self.rectified_from_eye[LEFT], position_m, court_from_left)
-        return replace(self, motion=motion, shake=None, shake_sigma_px=0.0, **pose)
+        return self._posed(position_m, court_from_left.T, motion=motion, shake=None, shake_sigma_px=0.0)
 
     def with_offsets(self, disparity_px: float, row_px: float) -> "Rig":
         """With the calibration's own lenses, put right for a pair that has these offsets."""
         left, right = self.calibration.lenses
         right = right.copy()
         right[CX], right[CY] = right[CX] - disparity_px, right[CY] - row_px
-        return replace(self, lenses=(left, right))
+        return self._with(lenses=(left, right))
 
     @property
     def eyes(self) -> int:
@@ -151,7 +194,7 @@ class Rig:
         """A single camera that has turned and zoomed on the spot."""
         optics = Calibration.of_one_eye(aim[-1], self.width_px, self.height_px)
         turned = self.at_pose((*self.centres_m[LEFT], *aim[:-1]))
-        return replace(turned, calibration=optics, lenses=optics.lenses, focal_px=aim[-1])
+        return turned._with(calibration=optics, lenses=optics.lenses, focal_px=aim[-1])
 
     def panned(self, scene_motion: np.ndarray) -> "Rig":
         """A single camera, after the scene has moved like this in its picture."""
@@ -168,15 +211,14 @@ class Rig:
     def shaken(self, shake: Sequence[float] | np.ndarray | None, sigma_px: float = 0.0) -> "Rig":
         if shake is None:
             return self
-        court_from_left = self.eye_from_court[LEFT].T @ cv2.Rodrigues(np.array(shake[:3]))[0]
-        pose = _placed(self.calibration, self.rectified_from_eye[LEFT], self.centres_m[LEFT], court_from_left)
-        return replace(self, shake=np.array(shake), shake_sigma_px=sigma_px, **pose)
+        axes = _turned(self.eye_from_court[LEFT], shake := np.array(shake, float), 1.0)
+        return self._posed(self.centres_m[LEFT], axes, shake=shake, shake_sigma_px=sigma_px)
 
     def pose_at_row(self, eye: int, v_px: float) -> tuple[np.ndarray, np.ndarray]:
         """The eye's centre, and eye from court, when that row is exposed."""
         axes, delay_s = self.eye_from_court[eye], self.row_delay_s(v_px)
         if self.shake is not None:
-            axes = cv2.Rodrigues(-delay_s * self.shake[3:])[0] @ axes
+            axes = _turned(axes, self.shake[3:], delay_s)
         if not self.motion:
             return self.centres_m[eye], axes
         step = self.motion.rates * delay_s

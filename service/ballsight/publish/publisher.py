@@ -47,9 +47,9 @@ class Publisher:
 
     def send(self, state: BallState) -> BallState:
         """Returns it as it was sent."""
-        sent = state.model_copy(update={"t_publish_ns": time.monotonic_ns(), "side_port": self._side_port})
-        self._socket.send(encode(sent))
-        return sent
+        added = {"t_publish_ns": time.monotonic_ns(), "side_port": self._side_port}
+        self._socket.send(encode(state, **added))
+        return state.model_copy(update=added)
 
     def send_fault(self, status: str, origin: str) -> None:
         """For when there is no pipeline to speak."""

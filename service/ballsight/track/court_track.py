@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from ballsight.config.settings import InterceptSettings, Settings
@@ -18,6 +19,7 @@ from ballsight.flight.model import GRAVITY_M_S2, POSITION, ROLLING_M_S, SPIN, VE
 from ballsight.flight.one_eye_filter import OneEyeFilter
 from ballsight.geometry import court
 from ballsight.geometry.frame import LEFT, Detection, Hint
+from ballsight.geometry.lens import pixel_from_ray
 from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.pairing import pair_cost
 from ballsight.geometry.rig import Rig
@@ -131,14 +133,14 @@ class CourtTrack(Track):
 
     def hint(self, rig: Rig, eye: int, t_s: float, step_s: float) -> Hint | None:
         flight = self.flight
-        if not (place := rig.project(eye, position_m := flight.position_at(t_s))):
+        position_m, velocity_m_s = flight.motion_at(t_s)
+        if not (place := rig.project(eye, position_m)):
             return None
         u_px, v_px, depth_m = place
-        u_next, v_next, _ = rig.project(eye, flight.position_at(t_s + PROBE_S)) or place
-        du_px_s, dv_px_s, delay_s = (u_next - u_px) / PROBE_S, (v_next - v_px) / PROBE_S, rig.row_delay_s(v_px)
-        ray, covariance = position_m - rig.centres_m[eye], flight.covariance[POSITION, POSITION]
-        across_m = math.sqrt(max(0.0, covariance.trace() - ray @ covariance @ ray / (ray @ ray)))
-        px_per_m = rig.focal_px / depth_m
+        du_px_s, dv_px_s, across_m = _in_picture(
+            rig.lenses[eye], rig.eye_from_court[eye], position_m - rig.centres_m[eye], velocity_m_s, flight.covariance
+        )
+        px_per_m, delay_s = rig.focal_px / depth_m, rig.row_delay_s(v_px)
         diameter_px = px_per_m * self.context.settings.ball.diameter_m
         gate_px = GATE_SIGMAS * px_per_m * across_m + GATE_PX + GATE_DIAMETERS * diameter_px
         if flight.state[Z] < NEAR_GROUND_M:
@@ -285,3 +287,20 @@ class CourtTrack(Track):
         if self._heard_elsewhere and not self.seen:
             keys["source"] = "other_camera"
         return super().describe(intercept) | keys | ({} if self.contested and not self.bounces else self.shot)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _in_picture(
+    lens: np.ndarray, axes: np.ndarray, ray_m: np.ndarray, velocity_m_s: np.ndarray, covariance: np.ndarray
+) -> tuple[float, float, float]:
+    """A ball's speed along u and v, and the standard deviation of its place across the line of sight."""
+    now, soon, along_m2, total_m2 = np.zeros(3), np.zeros(3), 0.0, 0.0
+    for row, column in np.ndindex(3, 3):
+        now[row] += axes[row, column] * ray_m[column]
+        soon[row] += axes[row, column] * (ray_m[column] + PROBE_S * velocity_m_s[column])
+        along_m2 += ray_m[row] * covariance[row, column] * ray_m[column]
+        total_m2 += covariance[row, column] * (row == column)
+    u_px, v_px = pixel_from_ray(lens, now[0] / now[2], now[1] / now[2])
+    u_next, v_next = pixel_from_ray(lens, soon[0] / soon[2], soon[1] / soon[2])
+    across_m2 = total_m2 - along_m2 / (ray_m[0] ** 2 + ray_m[1] ** 2 + ray_m[2] ** 2)
+    return (u_next - u_px) / PROBE_S, (v_next - v_px) / PROBE_S, math.sqrt(max(0.0, across_m2))

@@ -21,6 +21,7 @@ START_CONFIDENCE = 0.22  # the mean of both eyes'; fainter pairs would fill the 
 BOUNCE_PROVEN_S = 0.025  # only a measurement this long after a bounce shows that it happened, and when
 # The message waits for this many balls that could be in play, and while none of them is seen, this many new tracks.
 URGENT_BALLS, URGENT_TENTATIVE = 2, 2
+CONTENDER_SHARE = 0.6  # of the highest priority; a ball with less will not be in play by the next frame
 UNSEEN = {"source": "coast", "pixel": None, "diameter_px": None, "confidence": None}
 RALLY_M_S = 3.0  # along the court; a slower ball that is struck was tossed
 
@@ -66,7 +67,7 @@ class CourtTracker(MultiTracker[CourtTrack]):
 
     def _urgent(self) -> list[CourtTrack]:
         ranked = self._ranked(self._tracks, self._intercept)
-        self._due = [track for track, priority in ranked.items() if priority > 0][:URGENT_BALLS]
+        self._due = _contenders(ranked)
         if not any(track.seen for track in self._due):
             self._due += [track for track in ranked if track.contested and track not in self._due][:URGENT_BALLS]
             self._due += [track for track in self._tracks if not track.id and track.seen][:URGENT_TENTATIVE]
@@ -100,8 +101,8 @@ class CourtTracker(MultiTracker[CourtTrack]):
         super().update(view, [*self._free, *detections], recover)
         self._view = view
         self._settle()
-        ranked = list(self._ranked(self._tracks, self._intercept).items())[: MAX_OTHERS + 1]
-        waiting = [track for place, (track, priority) in enumerate(ranked) if place >= URGENT_BALLS or not priority]
+        contenders = _contenders(ranked := self._ranked(self._tracks, self._intercept))
+        waiting = [track for track in ranked if track not in contenders][:MAX_OTHERS]
         self._others = {track: track.as_other(self._intercept) for track in waiting}
 
     def _settle(self) -> None:
@@ -168,8 +169,14 @@ class CourtTracker(MultiTracker[CourtTrack]):
         if kind and successor.short_flights < CARRIED_FLIGHTS and not reported_elsewhere:
             self._record(kind, successor, t_s, place_m)
 
-    _name_turn = staticmethod(name_turn)
+    def _name_turn(self, predecessor: CourtTrack, successor: CourtTrack, place_m: np.ndarray) -> str | None:
+        return name_turn(predecessor, successor, place_m)
 
     def _end(self, track: CourtTrack) -> None:
         track.update_conditions()
         self._record("lost", track, track.context.seconds(track.t_measured_ns), track.position_measured_m)
+
+
+def _contenders(ranked: dict[CourtTrack, float]) -> list[CourtTrack]:
+    enough = CONTENDER_SHARE * next(iter(ranked.values()), 0.0)
+    return [track for track, priority in ranked.items() if priority > enough][:URGENT_BALLS]

@@ -10,7 +10,7 @@ from ballsight.geometry.court import BALL_DIAMETER_M
 from ballsight.geometry.frame import LEFT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
 from ballsight.track.ledger import Ledger
-from ballsight.track.lifecycle import MultiTracker, Patience, size_mismatch
+from ballsight.track.lifecycle import MultiTracker, Patience, Recover, size_mismatch
 from ballsight.track.pixel_track import FLYING_M_S, Clutter, PixelTrack, carried
 
 LEAD_CONFIDENCE = 0.2  # a ball's first, blurred frames are about this faint
@@ -43,6 +43,7 @@ class PixelTracker(MultiTracker[PixelTrack]):
         self._leads: deque[list[Lead]] = deque([[], []], maxlen=2)
         self._clutter = Clutter()
         self._t_leads_ns: int | None = None
+        self._free: list[Detection] | None = None
 
     def repeat(self, view: Viewpoint) -> None:
         """The last answer stands: it is where the picture shows the ball."""
@@ -56,6 +57,22 @@ class PixelTracker(MultiTracker[PixelTrack]):
             one = _onward(first, second, view.t_ns) if first else second[1]
             hints.append(Hint(LEFT, one.u_px, one.v_px, one.diameter_px, 0.0, 0.0))
         return hints
+
+    def _adopt(self, view: Viewpoint, detections: list[Detection]) -> None:
+        """While the ball in play is seen, new tracks wait for the search that follows the message."""
+        if any(track.seen and track.id and track.id == self._in_play for track in self._tracks):
+            self._free = detections
+        else:
+            super()._adopt(view, detections)
+
+    def catch_up(self, view: Viewpoint, detections: Sequence[Detection], recover: Recover) -> None:
+        if self._free is not None:
+            free, _ = self._assign(self._tracks, [*self._free, *detections], recover)
+            super()._adopt(view, sorted(free, key=lambda one: -one.confidence))
+            self._review(self._tracks, {}, lambda _: None)
+        else:
+            self._leads[1] += [(view.t_ns, one) for one in detections if one.confidence >= LEAD_CONFIDENCE][:MAX_LEADS]
+        self._free = None
 
     def speed_px_s(self, ball_id: int) -> float:
         return next(track.speed_px_s for track in self._tracks if track.id == ball_id)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.model import X
+from ballsight.flight.one_eye_filter import OneEyeFilter
 from ballsight.geometry import court
 from ballsight.geometry.frame import Detection, Hint
 from ballsight.geometry.mount import Viewpoint
@@ -18,6 +19,8 @@ from ballsight.track.lifecycle import MultiTracker, Patience, Recover
 from ballsight.track.turns import start_of
 from ballsight_proto import Ball
 
+# A real camera's centres are this many times worse than stated, and its stamps a little uneven. A video that repeats
+# pictures has each one's instant only to this share of a frame.
 SIGMA_FACTOR, STAMP_SIGMA_S, REPEAT_SIGMA_FRAMES = 1.5, 0.001, 0.3
 PIXEL_KEYS = ("id", "source", "t_measured_ns", "pixel", "diameter_px", "confidence", "colour")
 
@@ -58,7 +61,7 @@ class OneEyeTracker(MultiCameraTracker):
         ball, _ = self._in_pixels = self._pixels.conclude(self._intercept)
         self._t_new_ns = view.t_ns
         seen = self._pixels.measured(ball.id) if ball else []
-        if seen:
+        if ball and seen:
             timing_px = self._pixels.speed_px_s(ball.id) * math.hypot(STAMP_SIGMA_S, self._stamp_sigma_s)
             seen = [one._replace(sigma_px=math.hypot(SIGMA_FACTOR * one.sigma_px, timing_px)) for one in seen]
         MultiTracker.update(self, view, seen, lambda _: None)
@@ -67,13 +70,14 @@ class OneEyeTracker(MultiCameraTracker):
     def _start(self, view: Viewpoint, detections: list[Detection], room: int) -> list[CourtTrack]:
         tracks = [CourtTrack(view, [one], self._context_at(view.t_ns)) for one in detections[:room]]
         last = max((track for track in self._tracks if track.id), key=lambda track: track.t_measured_ns, default=None)
-        for track in tracks if last else ():
-            if self._settings.court.net:
-                track.flight.struck_toward(np.sign(court.NET_X_M - last.flight.state[X]))
-            track.flight.start_near(*start_of(last, track))
+        for track in tracks:
+            if last and isinstance(track.flight, OneEyeFilter):  # one eye cannot place a new flight, but the last can
+                track.flight.struck_toward(np.sign(court.NET_X_M - last.flight.state[X]) * self._settings.court.net)
+                track.flight.start_near(*start_of(last, track))
         return tracks
 
     def _name_turn(self, predecessor: CourtTrack, successor: CourtTrack, place_m: np.ndarray) -> str | None:
+        """Its filter finds every bounce by itself, and cannot tell a turn at the net from one before or behind it."""
         return "hit"
 
     def _new_id(self) -> int:
@@ -84,6 +88,7 @@ class OneEyeTracker(MultiCameraTracker):
         track.update_conditions()
 
     def catch_up(self, view: Viewpoint, detections: Sequence[Detection], recover: Recover) -> None:
+        self._pixels.catch_up(view, detections, recover)
         self._view = view
         self._settle()
 

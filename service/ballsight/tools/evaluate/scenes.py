@@ -87,7 +87,7 @@ def misses(scenes: Sequence[Scene], kind: str, lead_s: float) -> list[Miss]:
 
 
 def _misses_after_hit(scenes: Sequence[Scene], kind: str, age_s: float) -> list[Miss]:
-    timed = [(truth, states) for truth, states in _of_kind(scenes, kind) if not math.isnan(truth.t_hit_s)]
+    timed = [(truth, states) for truth, states in _of_kind(scenes, kind) if truth.t_hit_s + age_s < truth.t_s]
     return [_miss_at(truth, states, truth.t_hit_s + age_s) for truth, states in timed]
 
 

@@ -78,6 +78,14 @@ def _resident_bytes() -> int:
 
 
 def _measure(options: Namespace, settings: Settings, publisher: Publisher, stack: ExitStack) -> dict[str, Any]:
+    t_loading_s = time.monotonic()
+    from ballsight.app.assembly import assemble
+    from ballsight.app.live import serve
+    from ballsight.app.searches import plan_search
+    from ballsight.app.service import start_cameras
+    from ballsight.detect.runtime import PROVIDERS
+
+    plan, t_opening_s = plan_search(settings, options.device, options.search), time.monotonic()
     source, settings = open_source(options.source, settings)
     rows = np.empty(
         int(min(MAX_FRAMES, options.duration * (UNPACED_FPS if options.unpaced else 2 * source.fps) + 9)), ROW
@@ -86,19 +94,13 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher, stack
     if source.origin != "live":
         source = Looped(source)
         own_bytes += source.pool.memory.nbytes if source.pool else 0
-    t_loading_s = time.monotonic()
-    from ballsight.app.assembly import assemble
-    from ballsight.app.live import serve
-    from ballsight.app.searches import search_name
-    from ballsight.app.service import start_cameras
-    from ballsight.detect.runtime import PROVIDERS
-
+    t_loading_s += time.monotonic() - t_opening_s  # decoding the frames is no part of a start
     ends_ns = dict.fromkeys(STAGES, 0)
 
     def mark(stage: str) -> None:
         ends_ns[stage] = time.monotonic_ns()
 
-    pipeline = assemble(source, settings, options.device, options.search, real_time=True, on_stage=mark)
+    pipeline = assemble(source, settings, options.device, options.search, real_time=True, plan=plan, on_stage=mark)
     hub = (
         stack.enter_context(closing(start_cameras(options.source, settings, Options.of(options))))
         if settings.other_cameras
@@ -130,7 +132,7 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher, stack
         "capture_delay": source.delay.basis,
         "device": state.health.device,
         "provider": PROVIDERS[state.health.device],
-        "search": search_name(settings.detector, state.health.device, options.search),
+        "search": plan.name,
         "frames_dropped": state.health.frames_dropped,
         "load_s": t_ready_s - t_loading_s,
         "memory_mb": (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - own_bytes) / 1e6,

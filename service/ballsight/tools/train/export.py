@@ -12,6 +12,7 @@ from ballsight.tools.train.network import CELL_PX, SIZE_UNIT_PX, Yolobr
 from ballsight.tools.train.onnx_file import write_onnx
 
 BLOCK_CELLS = BLOCK_PX // CELL_PX
+HALF_SLACK = 1 / 32  # TensorRT may round a logit and its block's best differently, and no cell would then be chosen
 
 
 class _Deployed(nn.Module):
@@ -33,7 +34,7 @@ class _Deployed(nn.Module):
         weight = weight.unflatten(1, (len(INPUTS), 3)).permute(0, 1, 3, 4, 2).flatten(3)
         self.register_buffer("stem_weight", weight.to(dtype).contiguous())
         self.register_buffer("stem_bias", stem["bias"].to(dtype))
-        self.network = network.to(dtype)
+        self.network, self._slack = network.to(dtype), HALF_SLACK * (dtype == torch.float16)
 
         # Channels in: chosen, then the chosen cell's outputs. Out: their sums over a block, in pixels.
         centres_px = torch.arange(BLOCK_CELLS) * CELL_PX + (CELL_PX - 1) / 2
@@ -48,7 +49,7 @@ class _Deployed(nn.Module):
         cells = self.network.after_stem(functional.conv2d(rows, self.stem_weight, self.stem_bias, (2, 6)).relu())
         logit = cells[:, :1]
         best = functional.interpolate(functional.max_pool2d(logit, BLOCK_CELLS), scale_factor=float(BLOCK_CELLS))
-        chosen = (logit == best).to(cells.dtype)
+        chosen = (logit >= best - self._slack if self._slack else logit == best).to(cells.dtype)
         sums = functional.conv2d(torch.cat([chosen, chosen * cells], 1), self.gather, stride=BLOCK_CELLS).float()
         return sums[:, 1:] / sums[:, :1]
 
