@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ballsight.app.assembly import assemble
 from ballsight.app.opening import open_source
-from ballsight.camera.pose_file import read_poses, with_poses
+from ballsight.camera.pose_file import PoseFile, with_poses
 from ballsight.common.errors import WELL
 from ballsight.common.process import set_up_process
 from ballsight.config.settings_file import load_settings
@@ -19,7 +19,7 @@ from ballsight_proto import BallState
 
 def play(folder: Path, name: str) -> list[BallState]:
     source, settings = open_source(str(folder / "video.mp4"), load_settings(folder / "config.toml"))
-    frames = with_poses(source.frames(), read_poses(folder / "poses.jsonl")) if settings.base else source.frames()
+    frames = with_poses(source.frames(), PoseFile(folder / "poses.jsonl")) if settings.base else source.frames()
     settings, source.calibration, frames = MISTAKES[name](SetUp(settings, source.calibration, frames))
     pipeline = assemble(source, settings, "cpu", None, real_time=False)
     states = [pipeline.step(frame, source.state) for frame in frames]

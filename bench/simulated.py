@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ballsight.app.assembly import assemble
-from ballsight.camera.optics_files import USB_ROW_TIME_US, ZED_MODES
+from ballsight.camera.factory_file import USB_ROW_TIME_US, ZED_MODES
 from ballsight.common.process import set_up_process
 from ballsight.config.settings import BaseSettings, CameraSettings, OneCameraSettings, Settings
 from ballsight.geometry.lens import make_lens

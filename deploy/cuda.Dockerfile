@@ -7,9 +7,11 @@ RUN apt-get update && apt-get install -y --no-install-recommends python3-venv &&
 COPY . /source
 ENV PATH=/opt/ballsight/bin:$PATH NUMBA_CACHE_DIR=/var/cache/ballsight/numba XDG_CACHE_HOME=/var/cache
 WORKDIR /tmp
+# The SDK's script comes first, since it installs the newest NumPy, which may be too new for numba.
 RUN python3 -m venv /opt/ballsight \
-    && pip install --no-cache-dir /source "${ONNXRUNTIME}" requests \
+    && pip install --no-cache-dir requests \
     && python /usr/local/zed/get_python_api.py \
+    && pip install --no-cache-dir /source "${ONNXRUNTIME}" \
     && ballsight bench --device cpu --duration 1
 ENTRYPOINT ["ballsight"]
 CMD ["run", "zed", "--config", "/etc/ballsight/robot.toml", "--device", "cuda"]

@@ -11,7 +11,7 @@ import zed_double
 
 def differences(listing):
     for name, thing in vars(zed_double).items():
-        if not inspect.isclass(thing) or thing.__module__ != "zed_double" or name in ("Bench", "_OnGpu"):
+        if not inspect.isclass(thing) or thing.__module__ != "zed_double" or name == "Bench":
             continue
         if issubclass(thing, enum.Enum):
             values = listing["error_code_values"]["values"] if name == "ERROR_CODE" else {}

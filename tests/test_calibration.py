@@ -46,7 +46,7 @@ RZ_HD=0.001
 def load(tmp_path, text, size=(2560, 720)):
     path = tmp_path / "SN1.conf"
     path.write_bytes(text.encode())
-    return load_calibration(path, *size)
+    return load_calibration([path], *size)
 
 
 @pytest.mark.parametrize(
@@ -96,12 +96,12 @@ def test_a_bad_file_is_refused_by_name(tmp_path, text, size, cause):
 def test_opencv_yaml_in_metres_or_millimetres(tmp_path, unit):
     true = sim_calibration()
     path = write_yaml(tmp_path / "stereo.yaml", true, unit)
-    loaded = load_calibration(path, 2560, 720)
+    loaded = load_calibration([path], 2560, 720)
     assert np.allclose(loaded.lenses, true.lenses)
     assert np.allclose(loaded.right_from_left, true.right_from_left)
     assert np.allclose(loaded.translation_m, true.translation_m)
     with pytest.raises(InputError, match="does not suit 3840x1080"):
-        load_calibration(path, 3840, 1080)
+        load_calibration([path], 3840, 1080)
 
 
 def test_the_lens_agrees_with_opencv_and_inverts_to_the_corners():

@@ -1,8 +1,10 @@
 """Faults, against the real process. One service and one subscriber live through them all."""
 
+import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 import urllib.request
 from contextlib import ExitStack
@@ -10,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ballsight.app import supervisor
 from ballsight_proto import Subscriber
 from clients import until
 from helpers import COMMAND, SIM_POSE, WITH_ZED, ballsight, free_endpoint, running
@@ -132,3 +135,31 @@ def test_under_journald_a_line_has_its_priority_and_no_name(tmp_path):
         with running(command, env=environment, stderr=journal, stdout=subprocess.DEVNULL):
             text = until((tmp_path / "journal").read_text, lambda text: "publishing" in text, 120)
     assert "\n<4>taking 0 for camera.yaw_deg\n<6>publishing" in text
+
+
+def test_a_camera_that_hangs_while_it_is_opened_is_named(caplog):
+    def work(heartbeat):
+        with heartbeat.opening(0.05):
+            time.sleep(60)
+
+    assert (supervisor.supervise(work), "hangs while it is being opened" in caplog.text) == (1, True)
+
+
+def test_a_crash_loop_backs_off_and_starves_the_watchdog(monkeypatch):
+    def work(heartbeat):
+        heartbeat.beat(5, live=True)
+        threading.Event().wait(0.25)
+        os._exit(0 if heartbeat.restarts == 5 else 9)
+
+    history = []
+    monkeypatch.setattr(supervisor, "notify", history.append)
+    monkeypatch.setattr(supervisor, "time", SimpleNamespace(sleep=history.append, monotonic=time.monotonic))
+    assert supervisor.supervise(work) == 0
+    assert (history[0], history[-3:]) == ("READY=1", [1, 2, 4])
+
+
+def test_a_numpy_that_another_package_cannot_use_is_named(tmp_path):
+    (record := tmp_path / "pyzed-5.1.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: pyzed\nVersion: 5.1\nRequires-Dist: numpy>=9\n")
+    result = ballsight("doctor", "sim", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert (result.returncode, "pyzed needs NumPy >=9" in result.stdout) == (1, True)

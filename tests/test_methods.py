@@ -98,8 +98,9 @@ def constant_model(path, boxes, names):
     [
         np.transpose([[100, 240, 10, 10, 0.1, 0.81], [300, 300, 50, 90, 0.9, 0]]),
         [[95, 235, 105, 245, 0.81, 1], [0, 0, 9, 9, 0.9, 0]],
+        [[100 / 640, 240 / 640, 10 / 640, 10 / 640, 0.1, 0.81], *[[0.5, 0.5, 0.1, 0.1, 0.9, 0.001]] * 9],
     ],
-    ids=["classic", "end to end"],
+    ids=["classic", "end to end", "RT-DETR"],
 )
 def test_ultralytics_boxes_come_back_in_the_frames_pixels(tmp_path, boxes):
     model = constant_model(tmp_path / "m.onnx", boxes, "{0: 'person', 1: 'sports ball'}")

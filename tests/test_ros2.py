@@ -12,7 +12,7 @@ import pytest
 from rosbags.typesys import Stores, get_typestore
 
 from clients import EXPECTED, repeating, until
-from helpers import free_endpoint
+from helpers import SIM_POSE, free_endpoint, rectified_sim
 
 STORE = get_typestore(Stores.ROS2_HUMBLE)
 
@@ -80,6 +80,7 @@ def start(monkeypatch):
         bridges.append(importlib.import_module("ballsight_ros.bridge").Bridge())
         return bridges[-1]
 
+    start.node = Node
     yield start
     for bridge in bridges:
         bridge._ballsight.close()
@@ -131,3 +132,27 @@ def test_poses_come_from_odometry_or_tf(start, kind):
             assert pose.covariance[5][5] == 1e-4
             feed("odom")
             assert "use poses:=tf" in bridge.logger.warning.call_args.args[0]
+
+
+def test_image_topics_and_camera_info_are_tracked(start, monkeypatch, tmp_path):
+    (tmp_path / "robot.toml").write_text(SIM_POSE)
+    start.node.parameters = {"config": str(tmp_path / "robot.toml"), "endpoint": free_endpoint(), "device": "cpu"}
+    monkeypatch.delitem(sys.modules, "ballsight_ros.image_node", raising=False)
+    node, sim, states = importlib.import_module("ballsight_ros.image_node").ImageNode(), rectified_sim(), []
+    (fx, fy, cx, cy), clock = sim.calibration.lenses[0][:4], SimpleNamespace(ns=time.monotonic_ns())
+    monkeypatch.setattr(time, "time_ns", lambda: time.monotonic_ns())
+    with node.resources:
+        for eye, shift in (("left", 0), ("right", -0.12 * fx)):
+            matrices = {"k": [fx, 0, cx, 0, fy, cy, 0, 0, 1], "p": [fx, 0, cx, shift, 0, fy, cy, 0, 0, 0, 1, 0]}
+            keys = {"width": 672, "height": 376, "d": [], "r": np.eye(3).ravel(), "distortion_model": ""}
+            node.callbacks[f"{eye}/camera_info"](SimpleNamespace(**matrices, **keys))
+        step, images = node._tracker.step, [sim.render(index).copy() for index in range(55)]
+        monkeypatch.setattr(node._tracker, "step", lambda *given: states.append(step(*given)))
+        for index, image in enumerate(images):
+            clock.ns = clock.ns + 10**9 // 60 if index else time.monotonic_ns()
+            time.sleep(max(0, clock.ns - time.monotonic_ns()) / 1e9)
+            header = SimpleNamespace(stamp=SimpleNamespace(sec=clock.ns // 10**9, nanosec=clock.ns % 10**9))
+            for eye, pixels in zip(("left", "right"), np.hsplit(image[..., ::-1], 2), strict=True):
+                keys = {"header": header, "width": 672, "height": 376, "step": 3 * 672, "encoding": "rgb8"}
+                node.callbacks[f"{eye}/image"](SimpleNamespace(data=pixels.tobytes(), **keys))
+    assert states[-1].ball.landing.position == pytest.approx(sim.rally.shots[0].contacts[0][1], abs=0.3)

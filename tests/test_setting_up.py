@@ -226,7 +226,7 @@ def test_fuzzed_calibrations_give_only_clear_errors(court, tmp_path, kind):
             mutant = mutant[:at] + rng.choice(scraps) + mutant[at + rng.choice((0, 1, 1, 8, 60)) :]
         (tmp_path / "c").write_text(mutant, "utf-8")
         try:
-            calibration = load_calibration(tmp_path / "c", 2560, 720)
+            calibration = load_calibration([tmp_path / "c"], 2560, 720)
             assert np.isfinite([*np.ravel(calibration.lenses), *calibration.right_from_left.ravel()]).all()
         except InputError:
             refusals += 1
@@ -234,7 +234,7 @@ def test_fuzzed_calibrations_give_only_clear_errors(court, tmp_path, kind):
     for nesting in ("[" * 400_000, "[" * 4900, "a: " * 4900, "- " * 4900, "-" * 400_000):
         (tmp_path / "c").write_text("%YAML:1.0\nR: " + nesting + "1")
         with pytest.raises(InputError):
-            load_calibration(tmp_path / "c", 2560, 720)
+            load_calibration([tmp_path / "c"], 2560, 720)
 
 
 @pytest.mark.parametrize(

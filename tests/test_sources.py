@@ -83,10 +83,10 @@ def test_the_simulator_repeats_itself():
 class FakeCapture:
     """A ZED on USB: `widest` is 1344 on USB 2."""
 
-    widest, plugged, waited_ms = 4416, True, 50
+    widest, plugged, waited_ms, uncompressed_fps = 4416, True, 50, 100
 
     def __init__(self, *_):
-        self.values = {}
+        self.values = {cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"YUYV")}
 
     def set(self, name, value):
         self.values[name] = value
@@ -94,6 +94,8 @@ class FakeCapture:
     def get(self, name):
         if name == cv2.CAP_PROP_POS_MSEC:
             return time.monotonic() * 1e3 - self.waited_ms
+        if name == cv2.CAP_PROP_FPS and self.values[cv2.CAP_PROP_FOURCC] == cv2.VideoWriter.fourcc(*"YUYV"):
+            return min(self.values[name], self.uncompressed_fps)
         small = {cv2.CAP_PROP_FRAME_WIDTH: 1344, cv2.CAP_PROP_FRAME_HEIGHT: 376}
         return (self.values | small if self.values[cv2.CAP_PROP_FRAME_WIDTH] > self.widest else self.values)[name]
 
@@ -112,7 +114,7 @@ def test_a_uvc_zed_is_asked_for_both_eyes_and_survives_unplugging(monkeypatch):
     settings = CameraSettings(calibration="SN1.conf", resolution="HD720")
     source = uvc.UvcSource("/dev/video0", settings)
     frame = source.read()
-    assert frame.image.shape == (720, 2560, 3)
+    assert (frame.image.shape, source.warnings) == ((720, 2560, 3), ("exposure_not_set",))
     assert (frame.t_arrival_ns - frame.t_capture_ns) / 1e6 == pytest.approx(50 - 1000 / 60 + 37.5, abs=10)
     monkeypatch.setattr(FakeCapture, "plugged", False)
     assert source.read() == Fault("no_camera")
@@ -121,6 +123,13 @@ def test_a_uvc_zed_is_asked_for_both_eyes_and_survives_unplugging(monkeypatch):
     monkeypatch.setattr(FakeCapture, "widest", 1344)
     with pytest.raises(InputError, match="USB 3"):
         uvc.UvcSource("/dev/video0", settings)
+
+
+def test_a_webcam_that_is_slow_uncompressed_is_asked_for_mjpeg_at_its_own_size(monkeypatch):
+    monkeypatch.setattr(cv2, "VideoCapture", FakeCapture)
+    monkeypatch.setattr(FakeCapture, "uncompressed_fps", 10)
+    source = uvc.UvcSource("/dev/video0", CameraSettings(size_px=(1600, 600)))
+    assert (source.fps, source.read().image.shape) == (60, (600, 1600, 3))
 
 
 class Scripted(Source):

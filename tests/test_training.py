@@ -14,6 +14,7 @@ from ballsight.detect.runtime import open_session
 from ballsight.geometry.frame import LEFT
 from ballsight.sim.filming import locate
 from ballsight.tools.label.consistency import accept
+from ballsight.tools.label.descriptions import RowLayout
 from ballsight.tools.label.yolo_format import read_boxes
 from ballsight.tools.train.corpus import Corpus, Still
 from ballsight.tools.train.own_court import load_own_court
@@ -116,11 +117,13 @@ def test_yolo_labels_as_other_tools_write_them(tmp_path):
     label.write_bytes(
         b"\xef\xbb\xbf1 0.5 0.5 0.1 0.2 0.93\r\n\r\n0 0.2 0.2 0.1 0.1\r\n1  0.1 0.1 0.3 0.1 0.3 0.3 0.1 0.3 "
     )
-    assert read_boxes(tmp_path / "images" / "a.jpg", 100, 100, 1) == pytest.approx(
+    assert read_boxes(tmp_path / "images" / "a.jpg", 100, 100, RowLayout(1)) == pytest.approx(
         np.array([[50, 50, 10], [20, 20, 20]])
     )
     with pytest.raises(InputError, match="class 1 has no name"):
         read_boxes(tmp_path / "images" / "a.jpg", 100, 100)
+    label.write_text("0 0.5 0.5 0.2 0.2 0.5 0.5")
+    assert read_boxes(tmp_path / "images" / "a.jpg", 100, 100, RowLayout(None, True)).tolist() == [[50, 50, 20]]
     label.write_text("0 320 240 10 10")
     with pytest.raises(InputError, match="line 1"):
         read_boxes(tmp_path / "images" / "a.jpg", 100, 100)

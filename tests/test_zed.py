@@ -25,7 +25,7 @@ from ballsight.publish.sockets import PRIVATE_ENDPOINT
 from ballsight.sim.filming import POSE
 from ballsight_proto import Subscriber
 from clients import until
-from helpers import rectified_sim
+from helpers import SIM_POSE, free_endpoint, rectified_sim
 
 
 @pytest.fixture(scope="module")
@@ -160,8 +160,28 @@ def test_svo_recording_stops_with_a_warning_and_the_frames_go_on(bench, tmp_path
     with pytest.raises(InputError, match="not taken"):
         source.record_svo(tmp_path / "a.svo2")
     assert (source.read().index, source.warnings) == (0, ())
+    for bench.disk_full in (True, False):
+        source.read()
+    assert source.warnings == ()
     bench.disk_full = True
-    assert (source.read().index, source.warnings) == (1, ("recording_stopped",))
+    assert ([source.read() for _ in range(32)][-1].index, source.warnings) == (34, ("recording_stopped",))
+
+
+def test_an_sdk_that_holds_the_lock_is_refused_and_an_old_one_keeps_its_dark_frames(bench):
+    bench.version = "4.2.5"
+    with pytest.raises(InputError, match=r"5\.0\.2 or later"):
+        open_zed()
+    bench.version, bench.grabs = "5.1.0", dict.fromkeys(range(9), "CORRUPTED_FRAME")
+    assert open_zed().read().index == 0
+
+
+def test_the_thorough_doctor_tries_the_camera_and_saves_nothing_private(bench, tmp_path):
+    (tmp_path / "robot.toml").write_text(SIM_POSE)
+    config, saved = str(tmp_path / "robot.toml"), tmp_path / "findings.json"
+    main(["doctor", "zed", "--config", config, "--endpoint", free_endpoint(), "--thorough", str(saved)])
+    found = {one["subject"]: one for one in json.loads(saved.read_text())["findings"]}
+    assert found.keys() >= {"rate", "stamps", "dropped", "latency", "brightness", "faults"}
+    assert (found["brightness"]["verdict"], str(tmp_path) in saved.read_text()) == ("ok", False)
 
 
 def test_the_pypi_package_of_the_same_name_is_named(monkeypatch, tmp_path):

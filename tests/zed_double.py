@@ -63,6 +63,7 @@ class Bench:
     inits: list = field(default_factory=list)
     settings: dict = field(default_factory=dict)
     count: int = -1
+    version: str = "5.4.0"
     disk_full: bool = False
     before_grab: object = None  # may give the name of a code
     trouble: object = None  # may change an image
@@ -182,18 +183,13 @@ class SensorsData:
         return IMUData()
 
 
-class _OnGpu(np.ndarray):
-    def get(self, out):
-        out[:] = self
-
-
 class Mat:
     _pixels = _memory = None
 
     def get_data(self, memory_type=MEM.CPU):
         if memory_type is not self._memory:
             raise ValueError("the Mat is in the other memory")
-        return self._pixels.view(_OnGpu) if memory_type is MEM.GPU else self._pixels
+        return self._pixels
 
 
 class Camera:
@@ -244,8 +240,9 @@ class Camera:
     def disable_recording(self):
         pass
 
-    def read(self):
-        raise NotImplementedError  # its presence marks SDK 5
+    @staticmethod
+    def get_sdk_version():
+        return _bench.version
 
     def get_timestamp(self, time_reference):
         if time_reference is not TIME_REFERENCE.IMAGE:

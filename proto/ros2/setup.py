@@ -8,5 +8,5 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/ballsight_ros"]),
         ("share/ballsight_ros", ["package.xml"]),
     ],
-    entry_points={"console_scripts": ["bridge = ballsight_ros.bridge:main"]},
+    entry_points={"console_scripts": ["bridge = ballsight_ros.bridge:main", "tracker = ballsight_ros.image_node:main"]},
 )

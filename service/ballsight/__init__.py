@@ -17,6 +17,9 @@ def __getattr__(name: str) -> type:
     """Loads the tracker, with NumPy, OpenCV and ONNX Runtime, only when it is asked for."""
     if name != "Tracker":
         raise AttributeError(f"module 'ballsight' has no attribute {name!r}")
+    from ballsight.common.packages import ensure_compile_cache
+
+    ensure_compile_cache()
     from ballsight.app.library import Tracker
 
     return Tracker

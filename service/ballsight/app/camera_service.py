@@ -28,7 +28,8 @@ def run_camera(
 ) -> None:
     with naming(name):
         plan = plan_search(settings, options.device, options.search)
-        source, own = open_source(source_name, settings.for_camera(name), endless=True)
+        with heartbeat.opening(settings.service.restart_after_s):
+            source, own = open_source(source_name, settings.for_camera(name), endless=True)
         camera = OtherCamera(name, source, own, options, real_time=True, plan=plan, knock=heartbeat.saved())
     log.info("the camera %s sends to %s", name, endpoint)
     heartbeat.beat(patience_s := settings.service.restart_after_s, live=source.origin == "live")

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from types import TracebackType
@@ -33,7 +33,8 @@ class Tracker:
 
     `config` is the path of a settings file. Without one, it is one camera with no pose, and the ball has only pixels.
     `device` and `search` are those of the command line. With `publish`, an endpoint such as "tcp://127.0.0.1:5555",
-    each state also goes to subscribers as a live one, on which a robot may act.
+    each state also goes to subscribers as a live one, on which a robot may act. `calibration` is one or two files, in
+    place of `camera.calibration`.
 
     Use a tracker from one thread, and close it, or use it in a `with` block.
     """
@@ -45,11 +46,16 @@ class Tracker:
         device: Literal["auto", "cpu", "cuda", "tensorrt"] = "auto",
         search: Literal["full", "windows"] | None = None,
         publish: str | None = None,
+        calibration: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
         for name, value, allowed in (("device", device, DEVICES), ("search", search, (None, *SEARCHES))):
             if value not in allowed:
                 raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
-        self._settings = settings = load_settings(None if config is None else Path(config))
+        settings = load_settings(None if config is None else Path(config))
+        if calibration:
+            files = [calibration] if isinstance(calibration, str | os.PathLike) else calibration
+            settings = settings.with_keys("camera", calibration=tuple(map(Path, files)))
+        self._settings = settings
         check_settings(settings, stereo=settings.camera.calibration is not None)
         self._device, self._search, self._closed = device, search, False
         self._publisher = Publisher(publish, settings) if publish else None

@@ -1,23 +1,29 @@
 """Turns a SOURCE argument into an open source."""
 
+import os
 import re
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
 
 from ballsight.app.options import is_recording
+from ballsight.camera.eye_pair import PairSource
 from ballsight.camera.images import ImageSource, images_in
 from ballsight.camera.optics_files import load_calibration
 from ballsight.camera.source import Source
 from ballsight.camera.uvc import UvcSource
 from ballsight.camera.zed import ZedSource
+from ballsight.common.addresses import is_address
 from ballsight.common.errors import InputError
-from ballsight.config.settings import Settings
+from ballsight.config.settings import CameraSettings, Settings
 from ballsight.detect.model_file import half_precision_path, shipped_model
 from ballsight.geometry.optics import Calibration
 
-KINDS = "zed, zed:SERIAL, an SVO file, a camera such as /dev/video0, a video, a folder of images, or sim"
+KINDS = (
+    "zed, zed:SERIAL, an SVO file, a camera such as /dev/video0, "
+    "a stream such as rtsp://HOST/PATH, a video, a folder of images, two of those as LEFT,RIGHT, or sim"
+)
 
 
 def is_sim(name: str) -> bool:
@@ -30,10 +36,13 @@ def brings_poses(name: str) -> bool:
 
 def files_read(name: str, settings: Settings) -> list[Path | None]:
     """Every file that a run on this source reads, and so must not write."""
-    path, model = Path(name), settings.detector.model or shipped_model()
-    images = images_in(path) if path.is_dir() else []
-    others = [Path(one.source) for one in settings.other_cameras.values() if one.source]
-    return [path, *images, *others, *settings.files(), model, half_precision_path(model)]
+    model, names = (
+        settings.detector.model or shipped_model(),
+        [name, *(one.source for one in settings.other_cameras.values())],
+    )
+    paths = [path for one in names if one and not is_address(one) for path in _eye_paths(one) or [Path(one)]]
+    images = [image for path in paths if path.is_dir() for image in images_in(path)]
+    return [*paths, *images, *settings.files(), model, half_precision_path(model)]
 
 
 def open_source(name: str, settings: Settings, *, endless: bool = False) -> tuple[Source, Settings]:
@@ -56,33 +65,58 @@ def open_source(name: str, settings: Settings, *, endless: bool = False) -> tupl
     if match := re.fullmatch(r"zed(?::(\d{1,9}))?", name):
         return ZedSource(camera, serial=int(match[1]) if match[1] else None), settings
 
-    source: Source
     if name.isdecimal() and not path.exists():
         path = Path(f"/dev/video{name}")
-    if not name or not path.exists():
-        raise InputError(f"the source {str(path) if name else name!r} does not exist: give {KINDS}")
-    if path.suffix.lower() in (".svo", ".svo2"):
+    if path.suffix.lower() in (".svo", ".svo2") and path.exists():
         return ZedSource(camera, recording=path), settings
-    if is_recording(name):
+    if is_recording(name) and path.exists():
         from ballsight.record.footage import RecordedSource
         from ballsight.record.reader import Recording
 
         return RecordedSource(Recording(path)), settings
-    if path.is_char_device():
-        source = UvcSource(str(path), camera)
-    elif path.is_dir():
-        source = ImageSource(path, camera.fps)
-    else:
-        from ballsight.camera.video import VideoSource  # FFmpeg is slow to load, and a camera needs none of it
+    with ExitStack() as on_failure:
+        source: Source
+        paths = _eye_paths(name) or [path]
+        if is_address(name):
+            from ballsight.camera.stream import StreamSource
 
-        source = VideoSource(path, camera.fps)
-    if camera.calibration:
-        try:
-            source.calibration = load_calibration(camera.calibration, source.width_px, source.height_px)
-        except InputError:
-            source.close()
-            raise
+            source = on_failure.enter_context(closing(StreamSource(name, camera)))
+        else:
+            eyes = [on_failure.enter_context(closing(_open_path(one, name, camera))) for one in paths]
+            source = PairSource(*eyes) if len(eyes) > 1 else eyes[0]
+        if camera.calibration:
+            rectified = camera.images == "rectified" and not isinstance(source, UvcSource)
+            source.calibration = load_calibration(
+                camera.calibration, source.width_px, source.height_px, rectified=rectified
+            )
+        elif len(paths) > 1:
+            raise InputError("two eyes need a stereo calibration: set camera.calibration, or give one video")
+        if (camera.calibration or settings.one_camera) and any(map(Path.is_dir, paths)) and not camera.fps:
+            raise InputError(
+                "a folder does not say how quickly its pictures were taken, and 3D needs that: set camera.fps"
+            )
+        on_failure.pop_all()
     return source, settings
+
+
+def _eye_paths(name: str) -> list[Path]:
+    """Of a source that is written LEFT,RIGHT."""
+    two = name.count(",") == 1 and not (is_address(name) or os.path.lexists(name))
+    return [Path(eye) for eye in name.split(",")] if two else []
+
+
+def _open_path(path: Path, name: str, camera: CameraSettings) -> Source:
+    if not (name.strip(",") and path.exists()):
+        raise InputError(f"the source {str(path) if name else name!r} does not exist: give {KINDS}")
+    if path.is_char_device():
+        if _eye_paths(name):
+            raise InputError("two live cameras are not exposed together: give the second as one of other_cameras")
+        return UvcSource(str(path), camera)
+    if path.is_dir():
+        return ImageSource(path, camera.fps)
+    from ballsight.camera.video import VideoSource  # FFmpeg is slow to load, and a camera needs none of it
+
+    return VideoSource(path, camera.fps)
 
 
 def grab_still(name: str, settings: Settings, first: int = 0) -> tuple[np.ndarray, Calibration | None]:

@@ -4,12 +4,13 @@ from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
+from ballsight.common.addresses import is_address
 from ballsight.config.settings import Settings
 from ballsight.config.settings_file import load_settings
 
 
 def is_recording(source: str) -> bool:
-    return source.lower().endswith(".mcap")
+    return source.lower().endswith(".mcap") and not is_address(source)
 
 
 @dataclass(frozen=True)

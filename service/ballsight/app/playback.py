@@ -10,7 +10,8 @@ from ballsight.app.opening import brings_poses, open_source
 from ballsight.app.options import Options, is_recording
 from ballsight.app.other_camera import PlayedCamera
 from ballsight.camera.feeds import Reader, in_order
-from ballsight.camera.pose_file import read_poses, with_poses
+from ballsight.camera.pose_file import PoseFile, with_poses
+from ballsight.common.addresses import without_secrets
 from ballsight.common.errors import InputError
 from ballsight.config.settings import Settings
 from ballsight.geometry.frame import Frame
@@ -27,9 +28,10 @@ class Playback:
             )
         if settings.base and not (poses_file or brings_poses(name)):
             raise InputError(
-                f"the settings have [base], and {name} holds no poses: give --poses to track, or an MCAP recording"
+                f"the settings have [base], and {without_secrets(name)} holds no poses: "
+                "give --poses to track, or an MCAP recording"
             )
-        self._name, self._poses = name, read_poses(poses_file) if poses_file else None
+        self._name, self._poses = name, PoseFile(poses_file) if poses_file else None
         self.source, self.settings = open_source(name, settings)
         self._reader, self._others = Reader(self.source), list[PlayedCamera]()
         try:

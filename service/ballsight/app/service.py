@@ -88,7 +88,8 @@ def _wait_for_camera(
     """At the first start a missing camera is the user's mistake. After a restart it is a fault that may pass."""
     while True:
         try:
-            return open_source(name, settings, endless=True)
+            with heartbeat.opening(settings.service.restart_after_s):
+                return open_source(name, settings, endless=True)
         except InputError:
             if not heartbeat.restarts:
                 raise

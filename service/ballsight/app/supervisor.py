@@ -12,16 +12,19 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
-from ballsight.common.errors import InputError, refuse
+from ballsight.common.errors import InputError, naming_clashes, refuse
 
 log = logging.getLogger(__name__)
 
 START_S = 900.0  # a TensorRT engine may have to be built
-STOP_S, PAUSE_S, LOOK_S = 25.0, 1.0, 0.1
+OPEN_PATIENCES = 6  # a camera has this many times `restart_after_s` to open, since a ZED may fetch its calibration
+STOP_S, LOOK_S = 25.0, 0.1
+# So many lives in a row, each shorter than this, are a crash loop. The pause is then this long, and doubles.
+LOOP_LIVES, SHORT_LIFE_S, PAUSE_S, MAX_PAUSE_S = 3, 20.0, 1.0, 30.0
 _PR_SET_PDEATHSIG = 1
 
 
@@ -46,6 +49,12 @@ class Heartbeat:
     def expect_within(self, patience_s: float) -> None:
         self._due_s.value = time.monotonic() + patience_s
 
+    @contextmanager
+    def opening(self, restart_after_s: float) -> Iterator[None]:
+        self.expect_within(OPEN_PATIENCES * restart_after_s)
+        yield
+        self.expect_within(START_S)
+
     def beat(self, patience_s: float, *, live: bool) -> None:
         self._ready.value, self._live.value = 1, live
         self.expect_within(patience_s)
@@ -60,7 +69,8 @@ class Heartbeat:
 
     @property
     def overdue(self) -> bool:
-        return self.live and time.monotonic() > self._due_s.value
+        """A recording that plays may take as long as it likes."""
+        return (self.live or not self.ready) and time.monotonic() > self._due_s.value
 
 
 def notify(message: str) -> None:
@@ -85,20 +95,22 @@ def _child(work: Callable[[Heartbeat], None], heartbeat: Heartbeat) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop_once)
     try:
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), naming_clashes():
             work(heartbeat)
     except InputError as error:
         sys.exit(refuse(error))
 
 
 def supervise(work: Callable[[Heartbeat], None]) -> int:
-    heartbeat, announced = Heartbeat(), False
+    heartbeat, announced, short_lives = Heartbeat(), False, 0
     while True:
+        t_start_s = time.monotonic()
         heartbeat.expect_within(START_S)
         (child := multiprocessing.get_context("fork").Process(target=_child, args=(work, heartbeat))).start()
         try:
             while child.is_alive() and not heartbeat.overdue:
-                if heartbeat.ready:
+                short_lives *= time.monotonic() - t_start_s < SHORT_LIFE_S
+                if heartbeat.ready and short_lives < LOOP_LIVES:  # in a crash loop, systemd must come to know
                     notify("WATCHDOG=1" if announced else "READY=1")
                     announced = True
                 child.join(LOOK_S)
@@ -111,8 +123,10 @@ def supervise(work: Callable[[Heartbeat], None]) -> int:
             code = child.exitcode
             child.kill()
             child.join()
+        if code is None and not heartbeat.ready:
+            log.error("the camera hangs while it is being opened: replug it, and run ballsight doctor")
         if code == 0 or not heartbeat.live:
             return code if code in (0, 2) else 1
         log.error("the service %s; starting it again", "is stuck" if code is None else f"ended with status {code}")
-        heartbeat.restarts += 1
-        time.sleep(PAUSE_S if code == 2 else 0)
+        heartbeat.restarts, short_lives = heartbeat.restarts + 1, short_lives + 1
+        time.sleep(min(PAUSE_S * 2 ** (short_lives - LOOP_LIVES), MAX_PAUSE_S) if short_lives > 1 or code == 2 else 0)

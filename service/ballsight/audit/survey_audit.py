@@ -16,8 +16,8 @@ MAX_IMU_TILT_DEG = 3.0  # a court drains by under 1 degree, and the IMU is mount
 
 _EYES = {
     "swapped": "The left and right pictures are swapped. Put the left eye's picture on the left.",
-    "rectified": "The pictures are already rectified, and the calibration is for raw ones. Give the raw pictures, or a "
-    "calibration with the rectified focal length and no distortion or rotation.",
+    "rectified": "The pictures are already rectified, and the calibration is for raw ones. "
+    'Set camera.images = "rectified", or give the raw pictures.',
     "disagree": "The two eyes do not fit the calibration: their rows differ by {row_offset_px:.1f} px, give or take "
     "{scatter_px:.1f}. Check that camera.calibration is this very camera's file.",
     "too_far": "With a baseline of {baseline_m:.3g} m, the scene would lie far under the ground. Check that the "

@@ -68,14 +68,16 @@ class ArraySource(Source):
     def __init__(self, camera: CameraSettings, width_px: int, height_px: int, *, live: bool) -> None:
         self._set_size(width_px, height_px)
         if camera.calibration:
-            self.calibration = load_calibration(camera.calibration, width_px, height_px)
+            self.calibration = load_calibration(
+                camera.calibration, width_px, height_px, rectified=camera.images == "rectified"
+            )
         self.origin, self.fps, self._fps_is_stated = (
             "live" if live else "replay",
             camera.fps or USUAL_FPS,
             bool(camera.fps),
         )
         if live and camera.capture_delay_ms is not None:
-            self.delay = capture_delay(camera, self.fps, usb_zed=False)
+            self.delay = capture_delay(camera, self.fps)
         self._new_image()  # so that no frame waits for the pool's memory
         self._periods_ns: deque[int] = deque(maxlen=RATE_FRAMES)
         self._frame: Frame | None = None

@@ -1,11 +1,13 @@
 """Replays the base's poses from JSON lines."""
 
-import logging
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from ballsight.common.errors import InputError
@@ -13,33 +15,45 @@ from ballsight.common.files import read_text
 from ballsight.geometry.frame import Frame
 from ballsight_proto import BasePose
 
-log = logging.getLogger(__name__)
-
 MAX_FILE_BYTES = 500_000_000
+MAX_AT_ONCE = 2000  # a frame needs only the last few, however long before it the file starts
 LEAD_NS = 30_000_000  # a live frame arrives about this late, with the poses up to then
 
 
-def read_poses(path: Path) -> list[BasePose]:
-    poses = []
-    for line, text in enumerate(read_text(path, "pose file", MAX_FILE_BYTES).splitlines(), 1):
-        try:
-            poses += [BasePose.model_validate_json(text)] if text.strip() else []
-        except ValidationError as error:
-            problem = error.errors()[0]
-            cause = f"{'.'.join(map(str, problem['loc']))} {problem['msg'].lower()}".strip()
-            raise InputError(f"{path}, line {line}: {cause}; write one pose a line, as JSON") from error
-    if not poses:
-        raise InputError(f"{path} has no pose: write one a line, as JSON")
-    return sorted(poses, key=lambda pose: pose.t_ns)
+class PoseFile(Sequence[BasePose]):
+    """In the order of time. Each is parsed again when asked for, since an object takes ten times its text."""
+
+    def __init__(self, path: Path) -> None:
+        self._text, rows = read_text(path, "pose file", MAX_FILE_BYTES), array("q")
+        for match in re.finditer(r"\S[^\r\n]*", self._text):
+            try:
+                rows.extend((BasePose.model_validate_json(match[0]).t_ns, *match.span()))
+            except ValidationError as error:
+                problem, line = error.errors()[0], len(self._text[: match.end()].splitlines())
+                cause = f"{'.'.join(map(str, problem['loc']))} {problem['msg'].lower()}".strip()
+                raise InputError(f"{path}, line {line}: {cause}; write one pose a line, as JSON") from error
+        if not rows:
+            raise InputError(f"{path} has no pose: write one a line, as JSON")
+        table = np.frombuffer(rows, np.int64).reshape(-1, 3)
+        table = table[np.argsort(table[:, 0], kind="stable")]
+        self.instants_ns, self._spans = table[:, 0].copy(), table[:, 1:]
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[one] for one in range(len(self))[index]]
+        return BasePose.model_validate_json(self._text[slice(*self._spans[index])])
 
 
-def with_poses(frames: Iterable[Frame], poses: list[BasePose]) -> Iterator[Frame]:
-    given, overlapped = 0, False
+def with_poses(frames: Iterable[Frame], poses: PoseFile) -> Iterator[Frame]:
+    given, overlapped, instants_ns = 0, False, poses.instants_ns
     for frame in frames:
-        due = bisect_right(poses, frame.t_capture_ns + LEAD_NS, key=lambda pose: pose.t_ns)
-        due = max(due, 1 + bisect_right(poses, frame.t_capture_ns, key=lambda pose: pose.t_ns))
-        overlapped |= poses[0].t_ns <= frame.t_capture_ns <= poses[-1].t_ns
-        yield replace(frame, poses=tuple(poses[given:due]))
+        seen, due = instants_ns.searchsorted((frame.t_capture_ns, frame.t_capture_ns + LEAD_NS), "right").tolist()
+        due = max(due, seen + 1)
+        overlapped |= instants_ns[0] <= frame.t_capture_ns <= instants_ns[-1]
+        yield replace(frame, poses=tuple(poses[max(given, due - MAX_AT_ONCE) : due]))
         given = due
     if not overlapped:
         raise InputError("the poses and the frames share no instant: give t_ns on the recording's own time stamps")

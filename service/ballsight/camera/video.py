@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
-from av.video.reformatter import VideoReformatter
 
+from ballsight.camera.pictures_of_video import PictureMaker
 from ballsight.camera.source import Source
 from ballsight.common.errors import InputError
 from ballsight.geometry.frame import Frame
@@ -20,6 +19,12 @@ log = logging.getLogger(__name__)
 SAME_RATE_SHARE = 0.02  # a file at 59.94 fps, or with a few frames lost, knows its rate better than a setting of 60
 # A camera's tags need not be UTF-8. PyAV 19 bears with that, and earlier releases must be told to.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+
+
+def stamp_of(picture: av.VideoFrame, stream: av.VideoStream) -> int | None:
+    if picture.pts is None or not (tick_s := stream.time_base):
+        return None
+    return round(Fraction(picture.pts * tick_s.numerator * 10**9, tick_s.denominator))
 
 
 class VideoSource(Source):
@@ -67,21 +72,18 @@ class VideoSource(Source):
                 self._damaged += 1
 
     def _stamped(self) -> Iterator[Frame]:
-        converter, period_ns = VideoReformatter(), round(1e9 / self._own_fps)
+        make_picture, period_ns = PictureMaker(self._stream), round(1e9 / self._own_fps)
         t_ns, shift_ns, index, skipped = None, 0, -1, 0
         for picture in self._decoded():
             index += 1
-            stamp_ns = index * period_ns
-            if picture.pts is not None and (tick_s := self._stream.time_base):
-                stamp_ns = round(Fraction(picture.pts * tick_s.numerator * 10**9, tick_s.denominator))
+            stamp_ns = own_ns if (own_ns := stamp_of(picture, self._stream)) is not None else index * period_ns
             if t_ns is not None and stamp_ns + shift_ns <= t_ns:  # joined files restart their stamps
                 shift_ns = t_ns + period_ns - stamp_ns
             if t_ns is not None and self._damaged > skipped:  # a lost frame keeps its number
                 gap = min(self._damaged - skipped, max(0, round((stamp_ns + shift_ns - t_ns) / period_ns) - 1))
                 index, skipped = index + gap, skipped + gap
             t_ns = stamp_ns + shift_ns
-            pixels = converter.reformat(picture, format="bgr24", threads=1).to_ndarray()
-            image = np.ascontiguousarray(np.rot90(pixels, round(picture.rotation / 90)))
+            image = make_picture(picture)
             if index and image.shape[:2] != (self.height_px, self.width_px):
                 raise InputError(f"{self._path} changes size at frame {index}: cut it there")
             yield Frame(image, index, t_ns if self.fps == self._own_fps else round(t_ns * self._own_fps / self.fps))

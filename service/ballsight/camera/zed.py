@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ballsight.camera.delay import capture_delay
+from ballsight.camera.delay import USB_ZED_MS, capture_delay
 from ballsight.camera.exposure import AutoExposure
-from ballsight.camera.optics_files import USB_ROW_TIME_US
+from ballsight.camera.factory_file import USB_ROW_TIME_US
 from ballsight.camera.source import MAX_AGE_NS, Fault, Source
 from ballsight.common.errors import InputError
 from ballsight.config.settings import CameraSettings
@@ -21,6 +22,9 @@ from ballsight.geometry.optics import Calibration
 
 log = logging.getLogger(__name__)
 
+OLDEST_LIVE = 5, 0, 2  # the first whose `grab` lets go of Python's lock
+SOUND_VALIDITY = 5, 2  # before it, a picture that is only dark may be called corrupted
+SVO_PATIENCE_S = 0.5  # the SDK's encoder refuses a frame now and then
 SKIPS_BEFORE_FAULT = 5
 STEP_NS = 1_000_000
 IMU_EVERY_NS = 500_000_000
@@ -40,7 +44,7 @@ def import_sdk() -> Any:
     try:
         return importlib.import_module("pyzed.sl")
     except ImportError as error:
-        remedy = "install the ZED SDK and run its get_python_api.py with this Python"
+        remedy = "install the ZED SDK, run its get_python_api.py with this Python, and then install ballsight again"
         if error.name == "pyzed.sl":
             raise InputError(
                 f"the installed pyzed is PyPI's unrelated package: pip uninstall pyzed, {remedy}"
@@ -51,12 +55,19 @@ def import_sdk() -> Any:
 class ZedSource(Source):
     def __init__(self, settings: CameraSettings, serial: int | None = None, recording: Path | None = None) -> None:
         self._sl = sl = import_sdk()
+        self._version = tuple(map(int, re.findall(r"\d+", version := sl.Camera.get_sdk_version())[:3]))
+        if self._version < OLDEST_LIVE and not recording:
+            raise InputError(
+                f"the ZED SDK {version} stops every other thread while it waits for a frame, which makes answers late: "
+                "install 5.0.2 or later, or open the camera as /dev/video0"
+            )
         self._settings, self._serial, self._recording = settings, serial, recording
         self.origin = "replay" if recording else "live"
         self._camera, self._mat, self._runtime = sl.Camera(), sl.Mat(), sl.RuntimeParameters()
         self._runtime.enable_depth = False
         self._index, self._stamp_ns, self._t_arrival_ns = -1, 0, 0
         self._svo: Path | None = None
+        self._svo_failures = 0
         self._exposure = AutoExposure(settings.exposure_us, settings.gain)
         self._up: tuple[float, ...] | None = None
         self._t_up_ns = 0
@@ -77,7 +88,7 @@ class ZedSource(Source):
         init.camera_disable_self_calib = True  # it would move the camera's pose at each start
         init.camera_image_flip = sl.FLIP_MODE.OFF
         init.async_grab_camera_recovery = True
-        init.enable_image_validity_check = True
+        init.enable_image_validity_check = self._version >= SOUND_VALIDITY
         if self._recording:
             init.set_from_svo_file(str(self._recording))
             init.svo_real_time_mode = False
@@ -103,10 +114,10 @@ class ZedSource(Source):
         mode = information.camera_configuration
         rectified, width_px, height_px = mode.calibration_parameters, mode.resolution.width, mode.resolution.height
         self._set_size(2 * width_px, height_px)
-        self._new_image()  # the pool is pinned before the first frame
+        self._new_image()  # so that no frame waits for the pool's memory
         self.fps = float(mode.fps)
         usb = "ZED_X" not in information.camera_model.name
-        self.delay = capture_delay(self._settings, self.fps, usb_zed=usb)
+        self.delay = capture_delay(self._settings, self.fps, USB_ZED_MS.get(round(self.fps)) if usb else None)
         baseline_m = abs(rectified.get_camera_baseline())
         if not 0.04 <= baseline_m <= 0.2:
             raise InputError(f"the ZED reports a baseline of {baseline_m:g} m: fetch its calibration file again")
@@ -180,11 +191,14 @@ class ZedSource(Source):
             if code.value > 0:
                 return self._fail(code.name)
             self._note(code)
-            if self._svo and not self._camera.get_recording_status().status:
-                self._stop_svo("a frame could not be written; the disk may be full")
+            failed = self._svo and not self._camera.get_recording_status().status
+            self._svo_failures = self._svo_failures + 1 if failed else 0
+            if self._svo_failures > SVO_PATIENCE_S * self.fps:
+                self._stop_svo("frames cannot be written; the disk may be full")
             if code.name in ("CONFIGURATION_FALLBACK", "SENSOR_CONFIGURATION_CHANGED"):
                 self._read_information()
-            if code.name != "CORRUPTED_FRAME" and (frame := self._retrieve()):
+            corrupt = code.name == "CORRUPTED_FRAME" and self._version >= SOUND_VALIDITY
+            if not corrupt and (frame := self._retrieve()):
                 return frame
         return Fault("bad_frames")
 

@@ -7,12 +7,13 @@ import re
 from pathlib import Path
 from typing import NoReturn
 
+from ballsight.common.addresses import without_secrets
 from ballsight.common.errors import InputError
 from ballsight.config.choices import DETECTORS, DEVICES, MINUTES, PICTURES, PREDICTORS, SEARCHES
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5555"
-_RECORDINGS = "an SVO or MCAP file, a video, a folder of images, or sim[:SEED[:SHOTS]]"
-_SOURCE = f"zed, zed:SERIAL, a UVC camera (/dev/video0), {_RECORDINGS} (default: %(default)s)"
+_RECORDINGS = "an SVO or MCAP file, a video, a folder of images, two as LEFT,RIGHT, or sim[:SEED[:SHOTS]]"
+_SOURCE = f"zed, zed:SERIAL, a UVC camera (/dev/video0), a stream (rtsp://...), {_RECORDINGS} (default: %(default)s)"
 _DEFAULT = "default: %(default)s"
 JOBS = {
     "demo": "play a simulated rally through the pipeline and a socket, against its truth",
@@ -41,6 +42,7 @@ JOBS = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        message = " ".join(without_secrets(word.strip("'")) if "://" in word else word for word in message.split())
         raise InputError(f"{message}; see {self.prog} --help")
 
 
@@ -119,6 +121,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("run doctor track bench evaluate wall trials", "--detector", choices=DETECTORS, help="default: yolobr")
     add("run doctor track bench evaluate replay", "--predictor", choices=PREDICTORS, help="default: flight")
 
+    path("doctor", "--thorough", "FILE.json", "also run the camera and the detector for a while, and save the findings")
     path("init", "config", "FILE", _DEFAULT, nargs="?", default="robot.toml")
     path("calibrate", "--points", "FILE.csv", "instead of clicking them in a browser")
     add("calibrate", "--base-at", type=_number, nargs=3, metavar=("X", "Y", "YAW_DEG"), help="where the base stands")

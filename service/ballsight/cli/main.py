@@ -5,7 +5,7 @@ import os
 import sys
 
 from ballsight.cli.arguments import make_parser
-from ballsight.common.errors import FrameFaultError, InputError, refuse
+from ballsight.common.errors import FrameFaultError, InputError, naming_clashes, refuse
 from ballsight.common.process import set_up_process
 
 
@@ -15,7 +15,8 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         options = make_parser().parse_args(arguments)
         command = options.command
-        return int(importlib.import_module(f"ballsight.cli.{command}_command").main(options) or 0)
+        with naming_clashes():
+            return int(importlib.import_module(f"ballsight.cli.{command}_command").main(options) or 0)
     except InputError as error:
         return refuse(error)
     except KeyboardInterrupt:

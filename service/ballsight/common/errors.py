@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ballsight.common.packages import numpy_clash
+
 
 class InputError(ValueError):
     """Bad input or settings. The text is one line that names the cause and the remedy."""
@@ -13,6 +15,16 @@ def refuse(error: InputError) -> int:
     """Says it in one line, and gives the exit status."""
     print("ballsight:", " ".join(str(error).splitlines()), file=sys.stderr)
     return 2
+
+
+@contextmanager
+def naming_clashes() -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        if clash := numpy_clash():
+            raise InputError(clash) from error
+        raise
 
 
 @contextmanager

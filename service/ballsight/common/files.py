@@ -1,20 +1,27 @@
 """Reads users' small text files, and writes outputs so that a failed run destroys nothing."""
 
+import errno
+import fcntl
 import itertools
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
+
+from charset_normalizer import from_bytes
 
 from ballsight.common.errors import InputError
 
 MAX_TEXT_BYTES = 1_000_000
 RECORDING_SUFFIXES = (".avi", ".m4v", ".mcap", ".mkv", ".mov", ".mp4", ".svo", ".svo2", ".webm")
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+ENCODINGS, ANY_MESS = ["utf_8", "utf_16", "cp1252"], 99.0  # what Windows saves; and a table of numbers is no prose
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+UNLOCKED_S = 1.0  # a file that has only just been made may not be locked yet
 _COUNTER = itertools.count()
 
 
@@ -24,11 +31,13 @@ def read_text(path: Path, what: str, max_bytes: int = MAX_TEXT_BYTES) -> str:
             content = file.read(max_bytes + 1)
         if len(content) > max_bytes:
             raise InputError(f"the {what} {path} is past the limit of {max_bytes // 10**6} MB: check the path")
-        return content.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read the {what} {path} ({error.strerror}): check the path") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"the {what} {path} is not UTF-8 text: check the path, or save it as UTF-8") from error
+    if (
+        text := from_bytes(content, threshold=ANY_MESS, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    ) is None:
+        raise InputError(f"the {what} {path} is not text: check the path, or save it as UTF-8")
+    return str(text)
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -71,14 +80,50 @@ def replacing(path: Path) -> Iterator[Path]:
         return
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".ballsight-{os.getpid()}-{next(_COUNTER)}{path.suffix}")
+    with ExitStack() as stack:
+        stack.callback(partial.unlink, missing_ok=True)
+        try:
+            _remove_orphans(target.parent)
+            fcntl.flock(stack.enter_context(partial.open("wb")), fcntl.LOCK_EX)
+            if target.exists():
+                shutil.copymode(target, partial)
+        except OSError as error:
+            raise InputError(
+                f"cannot write {path} ({error.strerror}): choose a folder that you can write to"
+            ) from error
+        with naming_full_disk(path):
+            yield partial
+            partial.replace(target)
+
+
+def _remove_orphans(folder: Path) -> None:
+    """A writer that was killed has left its file behind, and its lock has died with it."""
+    for path in folder.glob(".ballsight-[0-9]*-[0-9]*"):
+        with suppress(OSError), path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if time.time() - path.stat().st_mtime > UNLOCKED_S:
+                path.unlink()
+
+
+@contextmanager
+def naming_full_disk(path: Path) -> Iterator[None]:
     try:
-        partial.touch()
-        if target.exists():
-            shutil.copymode(target, partial)
+        yield
     except OSError as error:
-        raise InputError(f"cannot write {path} ({error.strerror}): choose a folder that you can write to") from error
-    try:
-        yield partial
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(f"cannot write {path} ({os.strerror(error.errno)}): free some space, and try again") from error
+
+
+def write_new(contents: Mapping[Path, bytes], mode: int = 0o666) -> None:
+    """Makes all of these files or none, and replaces nothing."""
+    with ExitStack() as undo:
+        for path, content in contents.items():
+            try:
+                descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            except OSError as error:
+                raise InputError(f"cannot make {path} ({error.strerror}): choose another name") from error
+            undo.callback(path.unlink)
+            with naming_full_disk(path), os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+        undo.pop_all()

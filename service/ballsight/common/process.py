@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
+from ballsight.common.packages import ensure_compile_cache
+
 SWEEP_EVERY = 100  # frames
 _PRIORITIES = {logging.ERROR: "<3>", logging.WARNING: "<4>"}
 # The libraries read these once, when they load.
@@ -44,6 +46,7 @@ def set_up_process() -> None:
     if os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}":
         logging.root.handlers[0].setFormatter(_JournalFormatter())
     logging.getLogger("ballsight").setLevel(logging.INFO)
+    ensure_compile_cache()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup

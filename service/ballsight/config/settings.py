@@ -35,6 +35,7 @@ def _beside_settings(path: Path, info: ValidationInfo) -> Path:
 
 File = Annotated[Path, Field(strict=False), AfterValidator(_beside_settings)]
 Lower = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 Upper = BeforeValidator(lambda word: word.strip().upper() if isinstance(word, str) else word)
 Metres = Annotated[float, Field(ge=-100, le=100)]
 Length = Annotated[float, Field(ge=0.1, le=100)]
@@ -43,6 +44,7 @@ Pair = Annotated[
 ]
 Colour = Annotated[str, Field(pattern="^#[0-9a-f]{6}$"), Lower]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
+SidePx = Annotated[int, Field(ge=32, le=8192)]
 FocalPx = Annotated[float, Field(ge=50, le=50_000)]
 CameraName = Annotated[str, Field(pattern=r"^\w[\w-]{0,31}$")]
 
@@ -52,7 +54,7 @@ class _Section(BaseModel):
 
 
 class CameraSettings(_Section):
-    calibration: File | None = None
+    calibration: Annotated[tuple[File, ...], Field(strict=False, min_length=1, max_length=2), OneOrMore] | None = None
     position: Annotated[tuple[Metres, Metres, Annotated[Metres, Field(gt=0)]], Field(strict=False)] | None = None
     yaw_deg: Degrees = 0.0
     pitch_deg: Degrees = 0.0
@@ -62,6 +64,7 @@ class CameraSettings(_Section):
     relative_to: Annotated[Literal["court", "base"], Lower] | None = None
     row_time_us: float | None = Field(None, ge=0, le=200)
     resolution: Annotated[Literal["HD2K", "HD1200", "HD1080", "HD720", "SVGA", "VGA"], Upper] | None = None
+    size_px: Annotated[tuple[SidePx, SidePx], Field(strict=False)] | None = None
     fps: float | None = Field(None, ge=1, le=1000)
     exposure_us: float | None = Field(None, gt=0, le=66_000)
     gain: float | None = Field(None, ge=0, le=100)
@@ -76,7 +79,11 @@ class CameraSettings(_Section):
 
 
 def _source_beside_settings(source: str, info: ValidationInfo) -> str:
-    return source if re.fullmatch(r"zed(:\d+)?|sim|\d+|\w+://.*", source) else str(_beside_settings(Path(source), info))
+    if re.fullmatch(r"zed(:\d+)?|sim|\d+|\w+://.*", source):
+        return source
+    if (whole := _beside_settings(Path(source), info)).exists():
+        return str(whole)
+    return ",".join(str(_beside_settings(Path(eye), info)) for eye in source.split(","))
 
 
 class OtherCameraSettings(CameraSettings):
@@ -203,7 +210,10 @@ class Settings(_Section):
     def files(self) -> list[Path]:
         """Those that the settings name."""
         sections = [*(section for _, section in self if isinstance(section, _Section)), *self.other_cameras.values()]
-        return [value for section in sections for _, value in section if isinstance(value, Path)]
+        values = [value for section in sections for _, value in section]
+        return [
+            one for value in values for one in (value if isinstance(value, tuple) else [value]) if isinstance(one, Path)
+        ]
 
     def for_camera(self, name: str) -> "Settings":
         """As the process of that other camera has them: it stands still, and only finds balls."""

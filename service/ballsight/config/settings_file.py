@@ -67,7 +67,9 @@ def _explain(problem: Any) -> str:
         return f"{name} is missing: add it"
     if problem["type"] != "extra_forbidden":
         reason = problem["msg"].removeprefix("Value error, ")
-        name += "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
+        name += (
+            "" if isinstance(problem["input"], dict) or "://" in str(problem["input"]) else f" = {problem['input']!r}"
+        )
         return f"{name} is refused: {reason[0].lower()}{reason[1:]}"
     for section, model in SECTIONS.items():
         if keys[-1] in model.model_fields and section != "other_cameras":

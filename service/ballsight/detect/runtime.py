@@ -17,8 +17,13 @@ from ballsight.detect.model_file import half_precision_path, min_logit
 
 try:
     import onnxruntime
-except ImportError as error:
-    raise InputError('ONNX Runtime is not installed: pip install ".[cpu]" or ".[gpu]" in the checkout') from error
+except (ImportError, AttributeError) as error:  # a wheel for NumPy 1 raises either
+    if getattr(error, "name", None) == "onnxruntime":
+        raise InputError('ONNX Runtime is not installed: pip install ".[cpu]" or ".[gpu]" in the checkout') from error
+    raise InputError(
+        f"ONNX Runtime is installed, but does not load ({' '.join(str(error).split())[:200]}): "
+        "it may be built for another NumPy, as on a Jetson; see docs/deployment.md"
+    ) from error
 
 log = logging.getLogger(__name__)
 

@@ -14,6 +14,7 @@ from ballsight.detect.runtime import open_any
 from ballsight.methods.whole_frames import Candidate, EyeSearch
 
 MIN_SCORE = 0.04
+MAX_SHARE = 2.0  # boxes whose numbers all stay under this are not in pixels
 DEFAULT_SIDE_PX, PADDING = 640, 114
 
 
@@ -37,7 +38,7 @@ class BoxSearch(EyeSearch):
             np.array(sides[::-1]),
             inputs[0].shape[0] if isinstance(inputs[0].shape[0], int) else 1,
         )
-        self._classes = _ball_classes(model, metadata.get("names", "{0: 'ball'}"))
+        self._class_count, self._classes = _ball_classes(model, metadata.get("names", "{0: 'ball'}"))
 
     def find(self, frame: np.ndarray, previous: np.ndarray, older: np.ndarray) -> Iterable[Candidate]:
         own_px = np.array(frame.shape[1::-1])
@@ -49,7 +50,15 @@ class BoxSearch(EyeSearch):
         padded = cv2.copyMakeBorder(small, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(PADDING,) * 3)
         blob = cv2.dnn.blobFromImages([padded] * self._batch, 1 / 255, swapRB=True).astype(self._type)
         rows = self._session.run(None, {self._input: blob})[0][0].astype(float)
-        if rows.shape[1] == 6:  # an end-to-end export: corners, score, class
+        if rows.shape[1] < len(rows) and np.abs(rows[:, :4]).max() < MAX_SHARE:  # RT-DETR: middle and size, as shares
+            centres, sizes = rows[:, :2] * self._size_px, rows[:, 2:4] * self._size_px
+            by_class = rows[:, 4:] if self._class_count == rows.shape[1] - 4 and (rows[:, -1] % 1).any() else None
+            scores = (
+                rows[:, 4] * np.isin(rows[:, -1], self._classes)
+                if by_class is None
+                else by_class[:, self._classes].max(axis=1)
+            )
+        elif rows.shape[1] == 6:  # an end-to-end export: corners, score, class
             centres, sizes = (rows[:, :2] + rows[:, 2:4]) / 2, rows[:, 2:4] - rows[:, :2]
             scores = rows[:, 4] * np.isin(rows[:, 5], self._classes)
         else:
@@ -60,11 +69,12 @@ class BoxSearch(EyeSearch):
         return [Candidate(*row) for row in np.column_stack([pixels, diameters_px, np.sqrt(scores[kept])]).tolist()]
 
 
-def _ball_classes(model: Path, text: str) -> list[int]:
+def _ball_classes(model: Path, text: str) -> tuple[int, list[int]]:
+    """How many classes there are, and which are the ball."""
     try:
         names = {int(number): str(name) for number, name in ast.literal_eval(text).items()}
     except (ValueError, SyntaxError, AttributeError) as error:
         raise InputError(f"{model} has class names that cannot be read: export it again with Ultralytics") from error
     if classes := ball_classes(names):
-        return classes
+        return len(names), classes
     raise InputError(f"{model} has several classes, and none whose last word is ball: give a model that has one")

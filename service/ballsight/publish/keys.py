@@ -8,6 +8,7 @@ from pathlib import Path
 import zmq
 
 from ballsight.common.errors import InputError
+from ballsight.common.files import write_new
 from ballsight_proto.keys import read_keys
 
 SERVICE, ALLOWED = "service.secret", "allowed"
@@ -27,9 +28,8 @@ def read_service_keys(folder: Path) -> tuple[bytes, set[bytes]]:
     return secret, allowed
 
 
-def _write(path: Path, **keys: bytes) -> None:
-    with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.writelines(f'{name}-key = "{key.decode()}"\n' for name, key in keys.items())
+def _text(**keys: bytes) -> bytes:
+    return b"".join(b'%s-key = "%s"\n' % (name.encode(), key) for name, key in keys.items())
 
 
 def make_keys(folder: Path, names: Sequence[str]) -> list[Path]:
@@ -45,12 +45,17 @@ def make_keys(folder: Path, names: Sequence[str]) -> list[Path]:
         (folder / ALLOWED).mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make {folder} ({error.strerror}): choose a folder that you can write to") from error
-    if not (folder / SERVICE).exists():
-        public, secret = zmq.curve_keypair()
-        _write(folder / SERVICE, public=public, secret=secret)
-    service = _read(folder / SERVICE, "public-key")
+    contents = {}
+    if (folder / SERVICE).exists():
+        service = _read(folder / SERVICE, "public-key")
+    else:
+        service, secret = zmq.curve_keypair()
+        contents[folder / SERVICE] = _text(public=service, secret=secret)
     for secret_file, public_file in files:
         public, secret = zmq.curve_keypair()
-        _write(secret_file, public=public, secret=secret, service=service)
-        _write(public_file, public=public)
+        contents |= {
+            secret_file: _text(public=public, secret=secret, service=service),
+            public_file: _text(public=public),
+        }
+    write_new(contents, 0o600)
     return [secret_file for secret_file, _ in files]

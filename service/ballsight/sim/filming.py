@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ballsight.camera.delay import capture_delay
-from ballsight.camera.optics_files import ZED_MODES
+from ballsight.camera.factory_file import ZED_MODES
 from ballsight.camera.source import Source
 from ballsight.config.settings import CameraSettings
 from ballsight.geometry.frame import LEFT, RIGHT, Frame
@@ -80,7 +80,7 @@ class SimSource(Source):
         grain = np.random.default_rng(rally.seed).standard_normal(shape, np.float32)
         self._grain = np.clip(grain * NOISE_LEVELS + GRAIN_MEAN + 0.5, 0, 2 * GRAIN_MEAN).astype(np.uint8)
         if self.camera.capture_delay_ms is not None:
-            self.delay = capture_delay(self.camera, self.fps, usb_zed=True)
+            self.delay = capture_delay(self.camera, self.fps)
 
     def _prepare_scenery(self) -> None:
         drifted = self.rig.with_offsets(self.rally.disparity_offset_px, 0.0)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ballsight.app.options import Options
-from ballsight.camera.exposure import MAX_EXPOSURE_US
 from ballsight.common.errors import InputError
+from ballsight.common.packages import numpy_clash
 from ballsight.config.settings import Settings
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ def _packages() -> str:
             raise InputError(
                 f"{one} and {other} overwrite each other: pip uninstall {one} {other}, then install only one"
             )
-    return "no two overwrite each other"
+    if clash := numpy_clash():
+        raise InputError(clash)
+    return "no two overwrite each other, and NumPy suits them all"
 
 
 def _device(asked: str, settings: Settings) -> str:
@@ -49,8 +51,8 @@ def _device(asked: str, settings: Settings) -> str:
         yolobr_model(settings.detector),
         DRIVER.exists() or "onnxruntime-gpu" in installed(),
     )
-    device, *_ = choose_device(("cuda" if has_gpu else "cpu") if asked == "auto" else asked, model)
-    return f"the model loads on {device}" + ", and gives what the CPU does" * (device != "cpu")
+    device, reason, _ = choose_device(("cuda" if has_gpu else "cpu") if asked == "auto" else asked, model)
+    return f"the model loads on {device}" + f", and gives what the CPU does; {reason}" * (device != "cpu")
 
 
 def _usb() -> str:
@@ -120,7 +122,9 @@ def _set_up(frame: "Frame", settings: Settings) -> Iterator[Verdict]:
 
 def _camera(name: str, settings: Settings, options: Options) -> Iterator[Verdict]:
     from ballsight.app.opening import open_source
+    from ballsight.camera.exposure import MAX_EXPOSURE_US
     from ballsight.camera.feeds import Reader, newest
+    from ballsight.camera.uvc import ZED_EXPOSURE, UvcSource
     from ballsight.geometry.frame import Frame
 
     try:
@@ -145,6 +149,8 @@ def _camera(name: str, settings: Settings, options: Options) -> Iterator[Verdict
         yield Verdict("FAIL", "exposure", f"{exposure_us:.0f} microseconds {smear}: {remedy}")
     elif exposure_us is not None:
         yield Verdict("ok", "exposure", f"{exposure_us:.0f} microseconds")
+    elif isinstance(source, UvcSource) and "exposure_not_set" in source.warnings:
+        yield Verdict("note", "exposure", ZED_EXPOSURE)
     if source.delay.basis == "assumed":
         text = f"{source.delay.ns / 1e6:.1f} ms is assumed: measure it with ballsight delay, or a filmed timer"
         yield Verdict("note", "delay", text)
@@ -166,6 +172,8 @@ def _other_camera(name: str, main_source: str, settings: Settings, options: Opti
 
 def examine(name: str, options: Options, endpoint: str) -> Iterator[Verdict]:
     yield _check("packages", _packages)
+    if numpy_clash():  # nothing else would load
+        return
     yield (reading := _check("settings", lambda: options.settings_for(name), "they can be read"))
     settings = options.settings_for(name) if reading.verdict == "ok" else Settings()
     yield _check("device", lambda: _device(options.device, settings))

@@ -1,5 +1,6 @@
 """Six printed markers on the floor. Only their centres count, so the printer's scale does not matter."""
 
+import io
 from pathlib import Path
 
 import cv2
@@ -26,7 +27,7 @@ def print_board(path: Path) -> None:
     from matplotlib.figure import Figure
 
     (width_m, height_m), half_m = PAGE_M, MARKER_M / 2
-    with replacing(path) as partial, PdfPages(partial) as pages:
+    with PdfPages(document := io.BytesIO()) as pages:  # matplotlib does not survive a failed write
         for number, (x_m, y_m) in enumerate(PLACES_M):
             figure = Figure(figsize=(width_m / 0.0254, height_m / 0.0254))
             axes = figure.add_axes((0, 0, 1, 1), xlim=(-width_m / 2, width_m / 2), ylim=(-height_m / 2, height_m / 2))
@@ -38,6 +39,8 @@ def print_board(path: Path) -> None:
             side = f"{abs(y_m):.2f} m to the {'left' if y_m > 0 else 'right'}" if y_m else "on the middle line"
             axes.text(0, -0.175, f"Sheet {number + 1}. Its centre: {x_m:.2f} m ahead, {side}.", ha="center", size=20)
             pages.savefig(figure)
+    with replacing(path) as partial:
+        partial.write_bytes(document.getvalue())
 
 
 def fit_board(calibration: Calibration, image: np.ndarray, origin_m: tuple[float, float]) -> Fit:

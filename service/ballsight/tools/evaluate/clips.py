@@ -35,6 +35,29 @@ def read_labels(path: Path) -> list[Label]:
     return sorted(labels.values())
 
 
+def read_tracknet_labels(path: Path, images: Sequence[Path]) -> list[Label]:
+    """By the images' names. Visibility 1 is easy and 2 hard; 3 is a hidden ball, which is not scored."""
+    frames, labels = {image.name.lower(): frame for frame, image in enumerate(images)}, {}
+    place = "x-coordinate", "y-coordinate"
+    for row in read_table(path, ("visibility", *place), place, words=("file name",)):
+        frame, where, seen = (
+            frames.get(row["file name"]),
+            f"{path}, line {row['line']:.0f}",
+            row["visibility"] in (1, 2),
+        )
+        if frame is None or frame in labels:
+            raise InputError(
+                f"{where}: the file name {row['file name']!r:.60} must be that of an image beside it, once"
+            )
+        if row["visibility"] not in range(4) or (seen and math.isnan(row[place[0]] + row[place[1]])):
+            raise InputError(f"{where}: visibility must be 0 or 3, or 1 or 2 with a place; correct the row")
+        if row["visibility"] < 3:
+            labels[frame] = Label(frame, (row[place[0]], row[place[1]]) if seen else None, 0.0)
+    if not labels:
+        raise InputError(f"{path} has only hidden balls, which are not scored: label some frames")
+    return sorted(labels.values())
+
+
 @dataclass
 class Tally:
     balls: int = 0

@@ -10,6 +10,7 @@ from ballsight.common.errors import InputError
 from ballsight.common.files import read_text
 from ballsight.detect.model_file import INPUTS
 from ballsight.tools.label.consistency import Box
+from ballsight.tools.label.descriptions import RowLayout
 
 DESCRIPTION = """# Model-labelled by ballsight: moving balls only.
 train: images/train
@@ -49,16 +50,16 @@ def write_sample(
         target.write_bytes(content)
 
 
-def read_boxes(image: Path, width_px: int, height_px: int, ball_class: int | None = None) -> np.ndarray:
+def read_boxes(image: Path, width_px: int, height_px: int, layout: RowLayout | None = None) -> np.ndarray:
     """Rows of u, v, diameter, from boxes or polygons. An image with no label file has no ball."""
-    path, boxes = _sibling(image, "labels", ".txt"), []
+    path, boxes, (ball_class, has_keypoints) = _sibling(image, "labels", ".txt"), [], layout or RowLayout()
     for line, text in enumerate(read_text(path, "label file").splitlines() if path.exists() else [], 1):
         try:
             kind, *numbers = [float(word) for word in text.split()] or [np.nan, 0, 0, 0, 0]
         except ValueError:
             numbers = []
-        if len(numbers) == 5:
-            numbers.pop()  # a confidence
+        if len(numbers) == 5 or has_keypoints:  # the fifth is a confidence, or a track's id
+            numbers = numbers[:4]
         if len(numbers) < 4 or len(numbers) % 2 or not all(-0.1 <= number <= 1.1 for number in numbers):
             raise InputError(f"{path}, line {line}: write a class, then x, y, width and height between 0 and 1")
         if ball_class is None and text.strip() and kind != 0:

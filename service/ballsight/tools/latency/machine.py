@@ -9,7 +9,18 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-PACKAGES = ("ballsight", "onnxruntime", "onnxruntime-gpu", "tensorrt", "numba", "numpy")
+PACKAGES = (
+    "ballsight",
+    "onnxruntime",
+    "onnxruntime-gpu",
+    "tensorrt",
+    "tensorrt-cu12",
+    "tensorrt-cu13",
+    "numba",
+    "numpy",
+    "pyzed",
+    "av",
+)
 
 
 def describe_machine(device: str) -> dict[str, Any]:

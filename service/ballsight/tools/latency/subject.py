@@ -17,6 +17,7 @@ import numpy as np
 from ballsight.app.opening import brings_poses, open_source
 from ballsight.app.options import Options
 from ballsight.camera.source import Source
+from ballsight.common.addresses import without_secrets
 from ballsight.common.errors import InputError
 from ballsight.common.pool import FramePool
 from ballsight.common.process import set_up_process
@@ -122,7 +123,7 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher, stack
         "rows": rows[:count],
         "frames_served": count,
         "source": {
-            "name": options.source,
+            "name": without_secrets(options.source),
             "width_px": source.width_px,
             "height_px": source.height_px,
             "fps": source.fps,

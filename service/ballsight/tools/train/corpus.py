@@ -11,6 +11,7 @@ import numpy as np
 from ballsight.camera.images import load_image
 from ballsight.common.errors import InputError
 from ballsight.detect.background import follow
+from ballsight.tools.label.descriptions import RowLayout
 from ballsight.tools.label.yolo_format import read_boxes
 
 BACKGROUND_EVERY = 6  # frames between stored slow backgrounds
@@ -87,9 +88,9 @@ def moving_places(rng: np.random.Generator, image: np.ndarray, earlier: np.ndarr
     return 2 * np.column_stack([u, v])
 
 
-def read_still(path: Path, ball_class: int | None = None) -> Still:
+def read_still(path: Path, layout: RowLayout | None = None) -> Still:
     image = load_image(path)
-    return Still(_pyramid(image), read_boxes(path, image.shape[1], image.shape[0], ball_class))
+    return Still(_pyramid(image), read_boxes(path, image.shape[1], image.shape[0], layout))
 
 
 def cut_out(still: Still) -> list[np.ndarray]:

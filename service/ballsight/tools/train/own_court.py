@@ -5,13 +5,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import yaml
 from tqdm import tqdm
 
 from ballsight.camera.images import SUFFIXES, load_image
 from ballsight.common.errors import InputError
-from ballsight.common.files import read_text
-from ballsight.detect.class_names import ball_classes
+from ballsight.tools.label.descriptions import read_layout
 from ballsight.tools.label.yolo_format import context_paths, read_boxes
 from ballsight.tools.train.backdrops import PATCH_PX
 from ballsight.tools.train.corpus import Corpus, cut_out, moving_places, read_still
@@ -57,15 +55,15 @@ def training_images(folder: Path) -> list[Path]:
 
 
 def load_own_court(folder: Path) -> OwnCourt:
-    images, ball_class, rng = training_images(folder), _ball_class(folder), np.random.default_rng(0)
-    stills = [read_still(path, ball_class) for path in _evenly(images, MAX_STILLS)]
+    images, layout, rng = training_images(folder), read_layout(folder), np.random.default_rng(0)
+    stills = [read_still(path, layout) for path in _evenly(images, MAX_STILLS)]
     moments = [path for path in images if all(earlier.exists() for earlier in context_paths(path))]
     cuts = []
     for path in tqdm(_evenly(moments, MAX_MOMENTS), "reading", leave=False, disable=None):
         stack = [load_image(one) for one in (*context_paths(path), path)]
         if len({image.shape for image in stack}) > 1:
             raise InputError(f"{path} is not the size of its context images: resize all four, or remove them")
-        boxes = read_boxes(path, stack[0].shape[1], stack[0].shape[0], ball_class) - (0.5, 0.5, 0)
+        boxes = read_boxes(path, stack[0].shape[1], stack[0].shape[0], layout) - (0.5, 0.5, 0)
         for centre in [*boxes[:, :2], *moving_places(rng, stack[3], stack[1], CLUTTER_CUTS)]:
             corner = np.round(centre) - CUT_PX // 2
             middle = tuple((corner + (CUT_PX - 1) / 2).clip(0, np.array(stack[0].shape[1::-1]) - 1.5))
@@ -80,22 +78,3 @@ def load_own_court(folder: Path) -> OwnCourt:
 
 def _evenly(paths: list[Path], most: int) -> list[Path]:
     return paths[:: max(1, -(-len(paths) // most))]
-
-
-def _ball_class(folder: Path) -> int | None:
-    """None where every box is a ball."""
-    path = folder / "data.yaml"
-    try:
-        description = yaml.safe_load(read_text(path, "data set description")) if path.exists() else None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML ({' '.join(str(error).split())}): correct it") from error
-    names = description.get("names") if isinstance(description, dict) else None
-    by_class = dict(enumerate(names)) if isinstance(names, list) else names
-    if not isinstance(by_class, dict) or len(by_class) < 2:
-        return None
-    balls = ball_classes({int(number): str(name) for number, name in by_class.items()})
-    if len(balls) != 1:
-        raise InputError(
-            f"{path} must have exactly one class whose last word is 'ball', and has {len(balls)}: rename them"
-        )
-    return balls[0]
