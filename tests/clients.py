@@ -12,7 +12,7 @@ import msgpack
 from ballsight.config.settings import Settings
 from ballsight.publish.publisher import Publisher
 from ballsight.publish.sockets import PRIVATE_ENDPOINT
-from ballsight_proto import BasePose, Subscriber, clock_id
+from ballsight_proto import BasePose, ShotDecider, Subscriber, clock_id, earliest_within, sigma_m
 
 GOLDEN = Path(__file__).parents[1] / "proto/golden"
 EXPECTED = json.loads((GOLDEN / "expected.json").read_text())
@@ -36,10 +36,19 @@ def view(state):
 def python_client(endpoint, poses="", key="", clock="own"):
     now = time.monotonic_ns if clock == "own" else lambda: skewed(time.monotonic_ns())
     with Subscriber(endpoint, key=key or None, pose_endpoint=poses or None, clock=now) as client:
+        decider = ShotDecider()
 
         def ask(line=""):
             state = client.latest()
             keys = {"may_act": bool(state), "why_not": client.why_not(), "clock_error_ns": client.clock_error_ns}
+            if line == "height":
+                client.hit_at(height=1.25, timeout_s=0)
+            if line == "note":
+                keys["sent"] = client.note("swung")
+            if state and line == "hitting":
+                knot, covariance = earliest_within(state, (hit := state.ball.intercept).position, 0.8)
+                keys |= {"reach": knot.position, "reach_covariance": covariance, "sigma_m": sigma_m(hit)}
+                keys["decision"] = ("wait", "go", "leave").index(decider.decide(state, hit.t_ns))
             if line == "pose":
                 pose = BasePose(t_ns=now(), position=(1, 2, 0), quaternion_xyzw=(0, 0, 0, 1), plane_x=1.5)
                 keys |= {"pose_t_ns": pose.t_ns, "sent": client.send_pose(pose)}

@@ -1,6 +1,7 @@
 """ballsight's messages, and a subscriber that knows when a robot may act on them."""
 
 from ballsight_proto.clock import clock_id
+from ballsight_proto.hitting import ShotDecider, earliest_within, sigma_m, time_to_go_s
 from ballsight_proto.messages import (
     Apex,
     Ball,
@@ -29,8 +30,12 @@ __all__ = [
     "Knot",
     "Landing",
     "MessageError",
+    "ShotDecider",
     "Subscriber",
     "clock_id",
     "decode",
+    "earliest_within",
     "encode",
+    "sigma_m",
+    "time_to_go_s",
 ]

@@ -15,11 +15,11 @@ Metres = Annotated[float, Field(ge=-100, le=100)]
 _INSTANT = attrgetter("t_ns")
 
 
-class _Model(BaseModel):
+class Message(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, serialize_by_alias=True, validate_by_name=True)
 
 
-class Knot(_Model):
+class Knot(Message):
     """The ball at one instant."""
 
     t_ns: int
@@ -42,21 +42,21 @@ class Intercept(Landing):
     velocity_covariance: tuple[Vector3, Vector3, Vector3]
 
 
-class PixelKnot(_Model):
+class PixelKnot(Message):
     """Where one camera will see the ball."""
 
     t_ns: int
     pixel: Vector2
 
 
-class Apex(_Model):
+class Apex(Message):
     """The highest point after the shot's first bounce."""
 
     t_ns: int
     position: Vector3
 
 
-class Ball(_Model):
+class Ball(Message):
     id: int
     shot_id: int
     bounces_since_hit: int | None = None
@@ -100,7 +100,7 @@ class Ball(_Model):
         return Knot.model_validate({"t_ns": t_ns, "position": position, "velocity": velocity})
 
 
-class Event(_Model):
+class Event(Message):
     """A `hit`, `bounce`, `net`, `wall` or `lost`. Repeated for a second under the same `id`."""
 
     id: int
@@ -113,7 +113,7 @@ class Event(_Model):
     speed: float | None = None
 
 
-class CameraHealth(_Model):
+class CameraHealth(Message):
     """Of another camera than the main one. Its sightings are used only while `status` is `ok`."""
 
     status: str
@@ -125,7 +125,7 @@ class CameraHealth(_Model):
     disparity_offset_px: float
 
 
-class Health(_Model):
+class Health(Message):
     device: str
     frames_dropped: int
     disparity_offset_px: float | None = None
@@ -140,9 +140,13 @@ class Health(_Model):
     pose_correction_m: float | None = None
     pose_correction_deg: float | None = None
     cameras: dict[str, CameraHealth] = {}
+    landing_error_m: float | None = None
+    plane_x: float | None = None
+    hit_height: float | None = None
+    takes_poses: bool | None = None
 
 
-class BallState(_Model):
+class BallState(Message):
     """One frame's answer, ball or no ball."""
 
     schema_version: Literal[1] = Field(1, alias="schema")
@@ -163,7 +167,7 @@ class BallState(_Model):
     side_port: int | None = None
 
 
-class BasePose(_Model):
+class BasePose(Message):
     """Where the robot's base is: court from base. `covariance` is over position, then turns about the court's axes."""
 
     t_ns: int = Field(ge=-(2**62), le=2**62)

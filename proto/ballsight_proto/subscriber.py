@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+import msgpack
 import zmq
 
 from ballsight_proto.clock import clock_id
@@ -13,6 +14,7 @@ from ballsight_proto.sync import MAX_ERROR_NS, ClockSync, Offset, side_endpoint
 from ballsight_proto.wire import MAX_MESSAGE_BYTES, MessageError, decode, encode, shifted
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5555"
+MAX_NOTE_BYTES = 200
 _EVENTS, _READABLE = int(zmq.EVENTS), int(zmq.POLLIN)  # enum arithmetic would cost more than the call
 
 
@@ -41,6 +43,8 @@ class Subscriber:
         self._sync: ClockSync | None = None
         self._service_clock_id: str | None = None
         self._plane_x: float | None = None
+        self._hit_at: tuple[float | None, float | None] | None = None
+        self._orders: tuple[str, zmq.Socket[bytes]] | None = None
         self._unread, self.undecodable, self._t_heard_ns = False, 0, 0
         options = (zmq.CONFLATE, 1), (zmq.MAXMSGSIZE, 4 * MAX_MESSAGE_BYTES), (zmq.SUBSCRIBE, b"")
         self._poses = connect(zmq.PUB, pose_endpoint, self._keys, (zmq.SNDHWM, 64)) if pose_endpoint else None
@@ -78,6 +82,8 @@ class Subscriber:
         if state.status != "tracking" or state.ball is None or state.t_capture_ns is None:
             advice = f": {state.health.advice}" if state.health and state.health.advice else ""
             return f"the status is {state.status}{advice}"
+        if not self._is_obeyed(state):
+            return "the service has not taken the hitting plane or height that was asked for"
         age_ns = self._clock() - state.t_capture_ns
         # A clock of the caller's own may step back or pause, which must not prolong a state.
         stepped = self._sync and (age_ns < -error_ns or time.monotonic_ns() - self._t_heard_ns > state.valid_for_ns)
@@ -124,12 +130,54 @@ class Subscriber:
                 self._service_clock_id = None
         offset = self._offset()
         self._newest, self._unread = shifted(state, -offset.offset_ns, self._clock_id) if offset else state, True
+        if self._hit_at and not self._is_obeyed(state):  # the order may be lost, and the service may restart
+            self._order(ask="hit_at", plane_x=self._hit_at[0], height=self._hit_at[1])
+
+    def _is_obeyed(self, state: BallState) -> bool:
+        return not self._hit_at or self._hit_at == (state.health and (state.health.plane_x, state.health.hit_height))
+
+    def _order(self, **keys: object) -> bool:
+        if not self._newest:
+            return False
+        try:
+            endpoint = side_endpoint(self._endpoint, self._newest.side_port)
+            if not self._orders or self._orders[0] != endpoint:
+                self._stop_orders()
+                self._orders = endpoint, connect(zmq.DEALER, endpoint, self._keys, (zmq.SNDHWM, 16), (zmq.LINGER, 100))
+            while (socket := self._orders[1]).poll(0):
+                socket.recv()
+            socket.send(msgpack.packb(keys), zmq.NOBLOCK)
+        except (zmq.Again, ValueError):
+            return False
+        return True
+
+    def hit_at(self, *, plane_x: float | None = None, height: float | None = None, timeout_s: float = 0.5) -> bool:
+        """Changes where the intercept is, and says whether the service has done so. Until then, `latest` is None."""
+        if (plane_x is None) == (height is None) or not (
+            abs(plane_x or 0) <= 100 and 0.1 <= (1 if height is None else height) <= 4
+        ):
+            raise ValueError("give either plane_x, within 100 m, or height, from 0.1 to 4 m")
+        self._hit_at, self._plane_x, t_end_s = (plane_x, height), None, time.monotonic() + timeout_s
+        self._order(ask="hit_at", plane_x=plane_x, height=height)
+        while not (obeyed := bool(self._newest and self._is_obeyed(self._newest))) and time.monotonic() < t_end_s:
+            self._pump(t_end_s - time.monotonic())
+        return obeyed
+
+    def note(self, text: str) -> bool:
+        """Adds a line, such as "swung", to the service's recording. It never waits; False if it could not be sent."""
+        if len(text.encode()) > MAX_NOTE_BYTES:
+            raise ValueError(f"a note is limited to {MAX_NOTE_BYTES} bytes")
+        self._pump(0)
+        return self._order(ask="note", text=text)
 
     def send_pose(self, pose: BasePose) -> bool:
-        """False, and nothing is sent, until the service has been heard and its clock is known."""
+        """False, and nothing is sent, until the service's clock is known, or if its camera is fixed."""
         if not self._poses:
             raise ValueError("give the subscriber a pose_endpoint")
         self._pump(0)
+        if self._newest and self._newest.health and self._newest.health.takes_poses is False:
+            return False
+        self._hit_at = self._hit_at if pose.plane_x is None else None
         # The plane goes with every pose, since any one may be lost, and the service may restart.
         self._plane_x, shift_ns = self._plane_x if pose.plane_x is None else pose.plane_x, 0
         if self._service_clock_id != self._clock_id:
@@ -144,8 +192,14 @@ class Subscriber:
             self._sync.close()
         self._sync = None
 
+    def _stop_orders(self) -> None:
+        if self._orders:
+            self._orders[1].close()
+        self._orders = None
+
     def close(self) -> None:
         self._stop_sync()
+        self._stop_orders()
         for socket in filter(None, (self._socket, self._poses)):
             socket.close()
 

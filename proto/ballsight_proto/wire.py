@@ -9,7 +9,7 @@ from ballsight_proto.messages import BallState, BasePose
 MAX_MESSAGE_BYTES = 16_000
 MAX_POSE_BYTES = 1024
 INSTANTS = {"t_ns", "t_capture_ns", "t_arrival_ns", "t_publish_ns", "t_measured_ns"}
-Message = TypeVar("Message", BallState, BasePose)
+Whole = TypeVar("Whole", BallState, BasePose)
 
 
 class MessageError(ValueError):
@@ -25,7 +25,7 @@ def encode(message: BallState | BasePose, **changes: Any) -> bytes:
     return payload
 
 
-def _decode(model: type[Message], what: str, payload: bytes, max_bytes: int) -> Message:
+def _decode(model: type[Whole], what: str, payload: bytes, max_bytes: int) -> Whole:
     if len(payload) > max_bytes:
         raise MessageError(f"a message of {len(payload)} bytes is past the limit of {max_bytes}")
     try:

@@ -1,5 +1,6 @@
 """The core: a frame in, a state out. It reads no clock, socket or file, so live runs and replays agree."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -63,7 +64,7 @@ class Pipeline(Generic[AnyPerception]):
         self._view = Viewpoint(0, None)
         self._index: int | None = None
         self._frames_dropped = self._t_fresh_ns = 0
-        self._unsettled = False
+        self._unsettled, self._asked = False, deque[InterceptSettings](maxlen=1)
         self.heard: Sequence[CameraReport] = ()
         self._warnings: tuple[str, ...] = ()
         self._late_fault: str | None = None  # from `settle`, for the next message
@@ -73,6 +74,10 @@ class Pipeline(Generic[AnyPerception]):
         return self._parts.perception
 
     @property
+    def revisers(self) -> Sequence[Reviser]:
+        return self._parts.revisers
+
+    @property
     def rig(self) -> Rig | None:
         """Where the camera was for the last frame that had a pose."""
         return self._view.rig
@@ -80,6 +85,10 @@ class Pipeline(Generic[AnyPerception]):
     def measured(self, ball: Ball | None) -> Sequence[Detection]:
         """The last frame's detections of this ball."""
         return self._parts.tracker.measured(ball.id) if ball else ()
+
+    def hit_at(self, intercept: InterceptSettings) -> None:
+        """From the next message on. Any thread may call it."""
+        self._asked.append(intercept)
 
     def step(self, frame: Frame, source: SourceState) -> BallState:
         self.settle()
@@ -147,6 +156,7 @@ class Pipeline(Generic[AnyPerception]):
         return "internal_error"
 
     def _take_poses(self, poses: Sequence[BasePose]) -> None:
+        self._intercept = self._asked.pop() if self._asked else self._intercept
         for pose in poses:
             if self._parts.mount.add(pose) and pose.plane_x is not None:
                 self._intercept = InterceptSettings(plane_x=pose.plane_x)
@@ -224,6 +234,9 @@ class Pipeline(Generic[AnyPerception]):
             capture_delay=source.delay.basis,
             capture_delay_ms=source.delay.ns / 1e6 if source.delay.basis else None,
             poses_dropped={**source.poses_dropped, **self._parts.mount.poses_dropped},
+            plane_x=None if self._intercept.height else self._intercept.plane_x,
+            hit_height=self._intercept.height,
+            takes_poses=self._parts.mount.takes_poses,
             **auditor.health(self._parts.tracker.health()),
         )
         state = BallState(

@@ -74,6 +74,7 @@ int main(int count, char** arguments) {
   ballsight::Options options{arguments[2], arguments[3], arguments[4]};
   if (arguments[5] == std::string("skewed")) options.clock = skewed_ns;
   ballsight::Client client(options);
+  ballsight::ShotDecider decider;
   for (std::string line; std::getline(std::cin, line);) {
     std::cout << '{';
     const ballsight::BallState* state = client.latest();
@@ -81,6 +82,16 @@ int main(int count, char** arguments) {
     if (state) show(*state);
     show("clock_error_ns", client.clock_error_ns());
     if (state && line == "time") time_state_at(client, *state->t_capture_ns);
+    if (line == "height") client.hit_at_height(1.25);
+    if (line == "note") show("sent", client.note("swung"));
+    if (state && line == "hitting") {
+      const ballsight::Intercept& hit = *state->ball->intercept;
+      const auto reach = ballsight::earliest_within(*state, hit.position, 0.8).value();
+      show("reach", reach.knot.position);
+      show("reach_covariance", reach.covariance);
+      show("sigma_m", ballsight::sigma_m(hit));
+      show("decision", int(decider.decide(state, hit.t_ns)));
+    }
     if (line == "pose") {
       const std::int64_t t_ns = options.clock();
       show("pose_t_ns", t_ns);

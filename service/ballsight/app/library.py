@@ -21,6 +21,7 @@ from ballsight.config.choices import DEVICES, SEARCHES
 from ballsight.config.settings_file import load_settings
 from ballsight.detect.perception import Perception
 from ballsight.pipeline import Pipeline
+from ballsight.publish.orders import take_orders
 from ballsight.publish.publisher import Publisher
 from ballsight_proto import BallState, BasePose
 
@@ -136,7 +137,9 @@ class Tracker:
         live = self._publisher is not None
         source = ArraySource(self._settings.camera, width_px, height_px, live=live)
         pipeline = assemble(source, self._settings, self._device, self._search, real_time=live)
-        if not live:  # a caller's frames may be live all the same, and none should wait for code to load
+        if self._publisher:
+            take_orders(self._publisher.side, pipeline)
+        else:  # a caller's frames may be live all the same, and none should wait for code to load
             warm_up(self._settings, stereo=source.calibration is not None)
         return source, pipeline
 

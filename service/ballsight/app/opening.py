@@ -1,5 +1,6 @@
 """Turns a SOURCE argument into an open source."""
 
+import itertools
 import os
 import re
 from contextlib import ExitStack, closing
@@ -20,6 +21,7 @@ from ballsight.config.settings import CameraSettings, Settings
 from ballsight.detect.model_file import half_precision_path, shipped_model
 from ballsight.geometry.optics import Calibration
 
+FADE_FRAMES, BLACK_LEVEL, BRIGHTER_RATIO = 300, 20, 1.02
 KINDS = (
     "zed, zed:SERIAL, an SVO file, a camera such as /dev/video0, "
     "a stream such as rtsp://HOST/PATH, a video, a folder of images, two of those as LEFT,RIGHT, or sim"
@@ -119,8 +121,16 @@ def _open_path(path: Path, name: str, camera: CameraSettings) -> Source:
     return VideoSource(path, camera.fps)
 
 
-def grab_still(name: str, settings: Settings, first: int = 0) -> tuple[np.ndarray, Calibration | None]:
-    """One frame of a source, counted from 0, and its calibration."""
+def grab_still(name: str, settings: Settings, index: int | None = None) -> tuple[np.ndarray, Calibration | None]:
+    """A source's frame of this number, or else the first once it has faded in; and its calibration."""
     source, _ = open_source(name, settings)
     with closing(source):
-        return source.still(first), source.calibration
+        if index is not None:
+            return source.still(index), source.calibration
+        best, level = None, -1.0
+        for frame in itertools.islice(source.frames(), FADE_FRAMES):
+            if (now := frame.image[::8, ::8].mean()) > BRIGHTER_RATIO * level:
+                best, level = frame.image.copy(), now
+            elif level > BLACK_LEVEL:
+                break
+        return source.still() if best is None else best, source.calibration

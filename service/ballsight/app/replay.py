@@ -8,7 +8,7 @@ import numpy as np
 from ballsight.app.parts import PartChooser
 from ballsight.camera.source import Fault, SourceState
 from ballsight.common.errors import FrameFaultError
-from ballsight.config.settings import Settings
+from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.detect.lookout import Outlook
 from ballsight.detect.perception import Observation
 from ballsight.geometry.frame import Detection, Frame, Hint
@@ -77,6 +77,14 @@ class RecordedPerception:
         self._fail_as("settle")
 
 
+def _intercept_of(state: BallState) -> InterceptSettings | None:
+    if state.health and state.health.hit_height:
+        return InterceptSettings(height=state.health.hit_height)
+    return (
+        InterceptSettings(plane_x=state.health.plane_x) if state.health and state.health.plane_x is not None else None
+    )
+
+
 def replay(recording: Recording, settings: Settings) -> Iterator[tuple[BallState, bool]]:
     """Each state, and whether it equals the recorded one in every bit."""
     opening, perception = recording.opening, RecordedPerception()
@@ -89,8 +97,11 @@ def replay(recording: Recording, settings: Settings) -> Iterator[tuple[BallState
         Pipeline(run, chooser, calibration, settings.intercept),
         SourceState(opening.fps, opening.run.delay),
     )
+    intercept = recording.settings.intercept
     for entry in recording.entries():
         old, poses = entry.state, tuple(entry.poses)
+        if (ordered := _intercept_of(old)) and ordered.model_dump() != intercept.model_dump():
+            pipeline.hit_at(intercept := ordered)
         if entry.observation and old.frame is not None and old.t_capture_ns is not None:
             perception.cue(entry.observation)
             timing = entry.observation.timing

@@ -22,6 +22,7 @@ from ballsight.config.checks import check_settings
 from ballsight.config.settings import Settings
 from ballsight.detect.perception import Perception
 from ballsight.pipeline import Pipeline
+from ballsight.publish.orders import take_orders
 from ballsight.publish.preview import Preview
 from ballsight.publish.publisher import Publisher
 from ballsight_proto import BallState
@@ -58,7 +59,7 @@ def run_service(
         )
         if hub and not source.real_time:
             hub.wait_for_cameras()
-        watchers = _start_watchers(stack, outputs, source, settings, pipeline, publisher, heartbeat.restarts)
+        watchers = start_watchers(stack, outputs, source, settings, pipeline, publisher, heartbeat.restarts)
         log.info(
             "publishing %dx%d at %.4g fps on %s", source.width_px, source.height_px, source.fps, publisher.endpoint
         )
@@ -99,7 +100,7 @@ def _wait_for_camera(
             time.sleep(FAULT_PERIOD_S)
 
 
-def _start_watchers(
+def start_watchers(
     stack: ExitStack,
     outputs: Outputs,
     source: Source,
@@ -110,6 +111,7 @@ def _start_watchers(
 ) -> list[Watcher]:
     watchers: list[Watcher] = [preview := Preview(pipeline)]
     publisher.side.offer("view", preview.answer)
+    take_orders(publisher.side, pipeline)
     if outputs.metrics:
         from ballsight.publish.metrics import Metrics
 
@@ -120,7 +122,10 @@ def _start_watchers(
         if outputs.record_frames == "svo":
             source.record_svo(path.with_suffix(".svo2"))
         video = outputs.record_frames in (None, "video")
-        watchers.append(stack.enter_context(closing(Recorder(path, source, settings, pipeline, video=video))))
+        watchers.append(
+            recorder := stack.enter_context(closing(Recorder(path, source, settings, pipeline, video=video)))
+        )
+        publisher.side.offer("note", recorder.note)
         log.info("recording to %s", path)
     return watchers
 

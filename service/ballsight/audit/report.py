@@ -11,6 +11,20 @@ _WARNINGS = {
     "eyes_unchecked": "The pictures have too little detail to check the eyes against the calibration.",
     "no_calibration": "The pictures look like a stereo pair, and there is no calibration: set camera.calibration.",
 }
+_OTHER_WARNINGS = {
+    "dropping_frames": "Frames are being dropped: stop other programs, or choose a smaller size or rate.",
+    "states_expired": "States have expired by the time they are sent: stop other programs, or choose a smaller size.",
+    "recording_stopped": "The recording has stopped: check the disk.",
+    "exposure_not_set": "The camera chooses its own exposure, which may smear the ball.",
+}
+_FAULTS = {
+    "no_camera": "No frames come. Check the camera's cable and power.",
+    "bad_frames": "The camera's frames are corrupt or frozen. Replug it, into a USB 3 port of its own.",
+    "inference_error": "The detector failed. The service's log has the cause.",
+    "internal_error": "The tracker failed. Please report the traceback in the service's log.",
+    "no_pose": "The base's poses are missing, old or too uncertain. Check the program that sends them.",
+    "camera_moved": "The camera has been knocked. Let it see the court's lines, or put it back.",
+}
 _CHECKED_BY = {
     "bounces": "The court's lines were not found. Bounces confirm the camera's height and pitch, "
     "but its yaw and its place on the ground are unchecked.",
@@ -31,6 +45,20 @@ def warning_sentences(health: Health) -> dict[str, str]:
     return sentences
 
 
+def advice_for(state: BallState) -> str | None:
+    """What to do about its fault, if it has one."""
+    return (state.health and state.health.advice) or _FAULTS.get(state.status)
+
+
+def warnings_in_words(state: BallState) -> list[str]:
+    if not (health := state.health):
+        return []
+    sentences = {name: _OTHER_WARNINGS.get(name, f"Warning: {name}.") for name in health.warnings}
+    cameras = [(name, one) for name, one in health.cameras.items() if one.status != "ok"]
+    set_aside = [f"The camera {name} is set aside as {one.status}. {one.advice or ''}".strip() for name, one in cameras]
+    return [*(sentences | warning_sentences(health)).values(), *set_aside]
+
+
 class RunReport:
     def __init__(self) -> None:
         self._faults: Counter[str] = Counter()
@@ -40,10 +68,10 @@ class RunReport:
         self._cameras: Counter[tuple[str, str, str]] = Counter()
 
     def note(self, state: BallState) -> None:
-        if state.status not in WELL:
+        if state.status not in (*WELL, "checking"):
             self._faults[state.status] += 1
+            self._advice[state.status] = advice_for(state) or ""
         if health := state.health:
-            self._advice |= {state.status: health.advice} if health.advice else {}
             self._warnings |= warning_sentences(health)
             self._checked_by = health.pose_checked_by
             for name, camera in health.cameras.items():

@@ -24,8 +24,10 @@ JOBS = {
     "doctor": "check the installation, the camera and the settings",
     "run": "run the service: publish the newest frame's ball state",
     "camera": "run another camera on this computer, and send what it sees to the service",
+    "play": "simulate an opponent who plays against your controller's racket",
     "listen": "subscribe and print",
-    "view": "serve a live page of what the service sees",
+    "view": "serve a page of what the service sees, or of a recording",
+    "report": "score a session's predictions against the bounces that were then seen, as a page",
     "track": "process every frame of a recording, one JSON message a line",
     "replay": "track a recording's stored detections again, and compare with its states",
     "wall": "find a wall practice's impacts, and write a table and a report",
@@ -104,20 +106,20 @@ def make_parser() -> argparse.ArgumentParser:
     add("run camera doctor calibrate delay", "source", nargs="?", default="zed", metavar="SOURCE", help=_SOURCE)
     add("bench", "source", nargs="?", default="sim", metavar="SOURCE", help=_SOURCE)
     add("track wall", "source", metavar="SOURCE", help=_RECORDINGS)
-    path("run doctor calibrate track bench evaluate label wall trials", "--config", "FILE", "settings, in TOML")
+    path("run play doctor calibrate track bench evaluate label wall trials", "--config", "FILE", "settings, in TOML")
     add(
-        "run camera doctor calibrate track demo bench evaluate label wall trials",
+        "run play camera doctor calibrate track demo bench evaluate label wall trials",
         "--device",
         choices=DEVICES,
         default="auto",
     )
     add(
-        "run camera doctor track demo bench evaluate label wall trials",
+        "run play camera doctor track demo bench evaluate label wall trials",
         "--search",
         choices=SEARCHES,
         help="default: full on a GPU, windows on a CPU",
     )
-    add("run doctor delay listen view", "--endpoint", default=DEFAULT_ENDPOINT, help=_DEFAULT)
+    add("run play doctor delay listen view", "--endpoint", default=DEFAULT_ENDPOINT, help=_DEFAULT)
     add("run doctor track bench evaluate wall trials", "--detector", choices=DETECTORS, help="default: yolobr")
     add("run doctor track bench evaluate replay", "--predictor", choices=PREDICTORS, help="default: flight")
 
@@ -150,11 +152,18 @@ def make_parser() -> argparse.ArgumentParser:
     path("keys", "folder", "FOLDER")
     add("keys", "names", nargs="*", default=["controller"], metavar="NAME", help="clients (default: controller)")
 
-    path("run", "--record", "FILE.mcap", "or a folder, for a new file at each start")
+    path("run play", "--record", "FILE.mcap", "or a folder, for a new file at each start")
     add("run", "--record-frames", choices=("video", "svo", "none"), help="default: video")
     add("run", "--metrics", type=_address, metavar="[HOST:]PORT", help="serve Prometheus metrics")
     path("camera listen view", "--key", "FILE.secret", "for a service off loopback")
     add("listen", "--json", action="store_true", help="print each message as a line of JSON")
+    add("play", "--stepped", action="store_true", help="wait for the controller at every frame")
+    add("play", "--shots", type=_count, help="stop after this many; default: never")
+    path("demo", "--picture", "FILE.jpg", "of the rally; default: a new file in the folder for temporary files")
+    path("view", "recording", "FILE.mcap", "play this, and not the running service", nargs="?")
+    path("report", "session", "FILE", "an MCAP recording, or the lines that track wrote")
+    path("report", "--out", "FILE.html", required=True)
+    add("report", "--videos", type=_count, nargs="*", metavar="SHOT", help="default: ten that have notes or went worst")
     add("replay", "source", metavar="FILE.mcap")
     path("replay", "--config", "FILE", "instead of the recorded settings")
     path("track replay", "--out", "FILE.jsonl", "default: standard output")
@@ -163,7 +172,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     add("bench delay", "--duration", type=_positive, default=10.0, metavar="SECONDS", help=_DEFAULT)
     add("bench", "--unpaced", action="store_true", help="play a recording as fast as the service goes")
-    path("bench evaluate", "--json", "FILE", "also write the results")
+    path("bench evaluate report", "--json", "FILE", "also write the results")
     path("bench evaluate", "--plot", "FILE.png", "also draw the results")
     add(
         "bench",
@@ -188,7 +197,8 @@ def make_parser() -> argparse.ArgumentParser:
     path("trials", "--out", "FILE.json", required=True)
     add("colour", "source", metavar="SOURCE", help="a picture that the ball fills, or any source")
     path("colour", "--config", "FILE", "the colour is added to it", required=True)
-    add("colour", "--frame", type=_count, default=0, help=_DEFAULT)
+    add("colour", "--replace", action="store_true", help="forget the colours that were learnt before")
+    add("colour wall", "--frame", type=_count, help="the one to click in; default: the first that is not black")
     add("colour", "--at", type=_number, nargs=2, metavar=("U", "V"), help="instead of clicking the ball in a browser")
 
     add("train", "methods", nargs="+", choices=MINUTES, metavar="METHOD", help=", ".join(MINUTES))
@@ -203,5 +213,5 @@ def make_parser() -> argparse.ArgumentParser:
     path("finetune", "--start", "FILE.pt", "default: the shipped weights")
     path("export", "checkpoint", "FILE.pt")
     path("finetune export", "--out", "FILE.onnx", required=True)
-    add("demo finetune train", "--seed", type=_count, default=0, help=_DEFAULT)
+    add("demo play finetune train", "--seed", type=_count, default=0, help=_DEFAULT)
     return parser

@@ -1,22 +1,37 @@
 import math
 import statistics
+import tempfile
+import threading
 from argparse import Namespace
 from contextlib import closing
+from pathlib import Path
+
+import cv2
 
 from ballsight.app.assembly import assemble
 from ballsight.app.live import serve
+from ballsight.app.options import Options
+from ballsight.app.playing import Terms, play
+from ballsight.app.service import Outputs
+from ballsight.common.files import replacing, require_suffix
 from ballsight.config.settings import Settings
+from ballsight.publish.game_link import GameLink
 from ballsight.publish.publisher import Publisher
 from ballsight.publish.sockets import PRIVATE_ENDPOINT
 from ballsight.sim.filming import SimSource
+from ballsight.sim.match import in_words
 from ballsight.sim.physics import Trajectory
 from ballsight.sim.rally import drives
-from ballsight_proto import BallState, Subscriber
+from ballsight.tools.view.overlay import Overlay
+from ballsight_proto import BallState, Subscriber, time_to_go_s
+from ballsight_proto.example import rally
+from ballsight_proto.game import Game
 
-LEAD_S = 0.3
+LEAD_S, RALLY_SHOTS = 0.3, 3
 
 
 def main(arguments: Namespace) -> int:
+    require_suffix(arguments.picture, (".jpg", ".jpeg"))
     print("Rendering a court and warming up. The first start also compiles, which takes up to a minute.", flush=True)
     with (
         closing(Publisher(PRIVATE_ENDPOINT)) as publisher,
@@ -33,7 +48,31 @@ def main(arguments: Namespace) -> int:
                 misses_m.append(_compare(len(misses_m) + 1, held, shots.pop(0), source.fps))
             held = subscriber.latest(0.01)
     print(f"\nMedian miss: {statistics.median(misses_m):.3f} m over {len(misses_m)} simulated shots.")
+    _rally(arguments)
     return 0 if min(misses_m) < math.inf else 1
+
+
+def _rally(arguments: Namespace) -> None:
+    print("\nNow the example controller plays against the simulator:\n", flush=True)
+    settings, picture = (
+        Settings().with_keys("sim", racket_endpoint=PRIVATE_ENDPOINT, truth_endpoint=PRIVATE_ENDPOINT),
+        None,
+    )
+    with closing(Publisher(PRIVATE_ENDPOINT)) as publisher, closing(GameLink(settings)) as link:
+        threading.Thread(target=rally, args=[Game(*link.endpoints)], daemon=True).start()
+        overlay, terms = Overlay(), Terms(arguments.seed, RALLY_SHOTS, stepped=True)
+        for frame, state, rig, result in play(terms, settings, Options.of(arguments), Outputs(), publisher, link):
+            if (ball := state.ball) and ball.intercept and ball.landing and not ball.bounces_since_hit:
+                drawn = overlay.draw(frame.image, state, rig)
+                picture = drawn if time_to_go_s(ball.landing, frame.t_capture_ns) > LEAD_S else picture
+            if result:
+                print(in_words(result), flush=True)
+    if picture is not None:
+        path = arguments.picture or Path(tempfile.mkdtemp(prefix="ballsight-")) / "rally.jpg"
+        with replacing(path) as partial:
+            partial.write_bytes(cv2.imencode(".jpg", picture)[1].tobytes())
+        print(f"\n{path} shows what the tracker saw.")
+    print("Next, run `ballsight play`, and in another terminal `python -m ballsight_proto.example`: docs/simulator.md.")
 
 
 def _compare(number: int, state: BallState | None, shot: Trajectory, fps: float) -> float:

@@ -20,7 +20,7 @@ def main(arguments: list[str] | None = None) -> int:
     except InputError as error:
         return refuse(error)
     except KeyboardInterrupt:
-        if command in ("run", "camera", "listen", "view", "demo"):
+        if command in ("run", "play", "camera", "listen", "view", "demo"):
             return 0
         outcome = "run it again to resume" if command == "finetune" else "no output file was changed"
         print(f"ballsight: stopped before the end; {outcome}", file=sys.stderr)

@@ -46,6 +46,7 @@ Colour = Annotated[str, Field(pattern="^#[0-9a-f]{6}$"), Lower]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
 SidePx = Annotated[int, Field(ge=32, le=8192)]
 FocalPx = Annotated[float, Field(ge=50, le=50_000)]
+StrokeName = Annotated[Literal["drive", "lob", "serve", "out", "net", "machine"], Lower]
 CameraName = Annotated[str, Field(pattern=r"^\w[\w-]{0,31}$")]
 
 
@@ -192,6 +193,18 @@ class ServiceSettings(_Section):
     restart_after_s: float = Field(10.0, ge=1, le=600)
 
 
+class SimSettings(_Section):
+    strokes: Annotated[tuple[StrokeName, ...], Field(strict=False, min_length=1, max_length=100), OneOrMore] = (
+        "drive",
+    )
+    shake_px: float = Field(0.0, ge=0, le=5)
+    flicker: float = Field(0.0, ge=0, le=0.5)
+    rain_per_s: float = Field(0.0, ge=0, le=100)
+    racket_radius_m: float = Field(0.13, ge=0.01, le=1)
+    racket_endpoint: str = "tcp://127.0.0.1:5557"
+    truth_endpoint: str = "tcp://127.0.0.1:5558"
+
+
 class Settings(_Section):
     camera: CameraSettings = CameraSettings()
     other_cameras: dict[CameraName, OtherCameraSettings] = Field({}, max_length=MAX_OTHER_CAMERAS)
@@ -206,6 +219,7 @@ class Settings(_Section):
     base: BaseSettings | None = None
     network: NetworkSettings = NetworkSettings()
     service: ServiceSettings = ServiceSettings()
+    sim: SimSettings = SimSettings()
 
     def files(self) -> list[Path]:
         """Those that the settings name."""

@@ -4,6 +4,8 @@ The filter allows for gusts and spin as measured flights need. On a still day, t
 """
 
 import math
+import statistics
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ MAX_MISS_SIGMAS = 3.0  # one wild flight counts for no more
 # Of the variances across and along the error's long axis. A wrong pose shifts the bounce too, so that hindsight cannot
 # see it, and must not take the stated error far down.
 MIN_SCALES, MAX_SCALE = np.array([0.2, 0.6]), 4.0
+RECENT_FLIGHTS = 20  # for the error that is shown
 CURVATURE_PER_M = 0.04  # the likely landings lie along a curve, from which a long, straight ellipse strays
 
 
@@ -26,9 +29,12 @@ class EarlyLanding(NamedTuple):
 class Hindsight:
     def __init__(self) -> None:
         self._mean_squares, self._flights = np.ones(2), FIRST_FLIGHTS
-        self._scales = 1.0, 1.0
+        self._scales, self._misses_m = (1.0, 1.0), deque[float](maxlen=RECENT_FLIGHTS)
+        self.median_miss_m: float | None = None
 
     def learn(self, landing: EarlyLanding, bounce_m: np.ndarray) -> None:
+        self._misses_m.append(math.dist(bounce_m, landing.place_m))
+        self.median_miss_m = statistics.median(self._misses_m)
         variances, axes = np.linalg.eigh(landing.covariance)
         squares = np.minimum(((bounce_m - landing.place_m) @ axes) ** 2 / variances, MAX_MISS_SIGMAS**2)
         self._flights = min(self._flights + 1, KEPT_FLIGHTS)

@@ -25,6 +25,8 @@ class Viewpoint(NamedTuple):
 class Mount:
     """A camera that stays where it is: at the pose of `rig`, or without one at an unknown place."""
 
+    takes_poses = False
+
     def __init__(self, rig: Rig | None) -> None:
         self._rig = rig
 
@@ -44,6 +46,7 @@ class BaseMount(Mount):
     """A camera on a moving base. The pose of `rig` is in the base frame."""
 
     _rig: Rig
+    takes_poses = True
 
     def __init__(self, rig: Rig, poses: PoseHistory) -> None:
         super().__init__(rig)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -21,6 +22,7 @@ def learn_colour(image: np.ndarray, u_px: float, v_px: float, reach_px: float) -
     return f"#{red:02x}{green:02x}{blue:02x}"
 
 
+@cache
 def _ranges(colour: str) -> list[tuple[tuple[float, ...], tuple[float, ...]]]:
     sample = np.frombuffer(bytes.fromhex(colour[1:]), np.uint8).reshape(1, 1, 3)
     hue, saturation, value = cv2.cvtColor(sample, cv2.COLOR_RGB2HSV)[0, 0].tolist()
@@ -32,20 +34,30 @@ def _ranges(colour: str) -> list[tuple[tuple[float, ...], tuple[float, ...]]]:
     return [((c - HUE_DEG / 2, PALEST * saturation, DARKEST * value), (c + HUE_DEG / 2, 255, 255)) for c in centres]
 
 
+def _mask(hsv: np.ndarray, colour: str) -> np.ndarray:
+    masks = [cv2.inRange(hsv, np.array(low, float), np.array(high, float)) for low, high in _ranges(colour)]
+    return cv2.morphologyEx(np.bitwise_or.reduce(masks), cv2.MORPH_CLOSE, _KERNEL)
+
+
+def share_of(image: np.ndarray, colour: str) -> float:
+    return float(_mask(cv2.cvtColor(image, cv2.COLOR_BGR2HSV), colour).mean() / 255)
+
+
+def is_blob_at(image: np.ndarray, colour: str, u_px: float, v_px: float) -> bool:
+    found = ColourSearch([colour]).find(image, image, image)
+    return any(math.dist(one[:2], (u_px, v_px)) < MAX_STREAK / 2 * one.diameter_px for one in found)
+
+
 class ColourSearch(EyeSearch):
     name = "colour"
 
     def __init__(self, colours: Sequence[str]) -> None:
-        self._ranges = {colour: _ranges(colour) for colour in colours}
+        self._colours = colours
 
     def find(self, frame: np.ndarray, previous: np.ndarray, older: np.ndarray) -> Iterator[Candidate]:
         hsv = cv2.cvtColor(frame, cv2.COLOR_BGR2HSV)
-        for colour, ranges in self._ranges.items():
-            mask = np.bitwise_or.reduce(
-                [cv2.inRange(hsv, np.array(low, float), np.array(high, float)) for low, high in ranges]
-            )
-            mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _KERNEL)
-            for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        for colour in self._colours:
+            for outline in cv2.findContours(_mask(hsv, colour), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
                 (u_px, v_px), sides_px, _ = cv2.minAreaRect(outline)
                 # An outline runs through pixel centres, half a pixel inside the blob.
                 width_px, length_px = sorted(side_px + 1 for side_px in sides_px)

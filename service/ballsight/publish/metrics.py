@@ -56,6 +56,10 @@ class Metrics(Collector):
             yield family
         if (offset_px := health.disparity_offset_px) is not None:
             yield GaugeMetricFamily("ballsight_disparity_offset_pixels", "The camera's learnt drift", offset_px)
+        if (error_m := health.landing_error_m) is not None:
+            yield GaugeMetricFamily(
+                "ballsight_landing_error_metres", "The recent median, against seen bounces", error_m
+            )
 
     def close(self) -> None:
         self._server.shutdown()

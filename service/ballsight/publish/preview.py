@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 import cv2
+import numpy as np
 
 from ballsight.camera.source import Fault
 from ballsight.detect.perception import Observation, Perception
@@ -27,14 +28,16 @@ class Preview:
             return {}
         if time.monotonic() > self._t_made_s + PERIOD_S:
             (frame, observation), self._t_made_s = newest, time.monotonic()
-            image = frame.image
-            while image.shape[1] > MAX_WIDTH_PX:
-                image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             found = (*observation.detections, *(one for _, one in observation.recovered), *observation.late)
-            self._answer = {
-                "jpeg": cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, 75))[1].tobytes(),
-                "eyes": 2 if frame.calibration else 1,
-                "size_px": frame.image.shape[1::-1],
-                "detections": [one._asdict() for one in found if not one.scenery],
-            }
+            self._answer = preview_of(
+                frame.image, bool(frame.calibration), [o._asdict() for o in found if not o.scenery]
+            )
         return self._answer
+
+
+def preview_of(image: np.ndarray, stereo: bool, detections: list[dict[str, Any]]) -> dict[str, Any]:
+    size_px = image.shape[1::-1]
+    while image.shape[1] > MAX_WIDTH_PX:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    jpeg = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, 75))[1].tobytes()
+    return {"jpeg": jpeg, "eyes": 1 + stereo, "size_px": size_px, "detections": detections}

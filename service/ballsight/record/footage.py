@@ -1,17 +1,13 @@
 """A recording's video as a source, with its calibration, time stamps and poses."""
 
-import base64
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
-
-import av
-import cv2
 
 from ballsight.camera.source import Source
 from ballsight.common.errors import InputError
 from ballsight.geometry.frame import Frame
 from ballsight.geometry.reports import CameraReport
+from ballsight.record.excerpts import Decoder
 from ballsight.record.reader import Recording
 from ballsight_proto import BasePose
 
@@ -30,18 +26,18 @@ class RecordedSource(Source):
         self._set_size(*self._first.image.shape[1::-1])
 
     def _decode(self) -> Iterator[Frame]:
-        decoder: Any = av.CodecContext.create("h264", "r")
+        decode = Decoder()
         poses: list[BasePose] = []
         reports: list[CameraReport] = []
         for entry in self._recording.entries():
             poses, state = poses + entry.poses, entry.state
             reports += [report.model_copy(update={"origin": self.origin}) for report in entry.reports]
             if entry.video and state.frame is not None and state.t_capture_ns is not None:
-                for picture in decoder.decode(av.Packet(base64.b64decode(entry.video))):
-                    image = cv2.cvtColor(picture.to_ndarray(), cv2.COLOR_YUV2BGR_I420)
-                    self._reports.append((state.frame, reports))
-                    yield Frame(image, state.frame, state.t_capture_ns, None, entry.calibration, poses=tuple(poses))
-                    poses, reports = [], []
+                if (image := decode(entry.video)) is None:
+                    continue
+                self._reports.append((state.frame, reports))
+                yield Frame(image, state.frame, state.t_capture_ns, None, entry.calibration, poses=tuple(poses))
+                poses, reports = [], []
 
     def reports_until(self, index: int) -> list[CameraReport]:
         reports = []

@@ -9,8 +9,8 @@ from ballsight.camera.source import MAX_SIDE_PX
 from ballsight.survey.findings import Survey
 
 FORMAT = 1
-CALIBRATION, POSE, DETECTIONS, VIDEO, REPORT, STATE = (
-    f"/ballsight/{name}" for name in ("calibration", "pose", "detections", "video", "other_camera", "state")
+CALIBRATION, POSE, DETECTIONS, VIDEO, REPORT, NOTE, STATE = (
+    f"/ballsight/{name}" for name in ("calibration", "pose", "detections", "video", "other_camera", "note", "state")
 )
 NEARBY_MOTION_KEY = "unrest"  # its name in format 1
 VIDEO_SCHEMA = {
@@ -26,6 +26,12 @@ VIDEO_SCHEMA = {
 
 class _Stored(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True)
+
+
+class Note(_Stored):
+    """A controller's own words."""
+
+    text: str = Field(max_length=200)
 
 
 class StoredRun(_Stored):

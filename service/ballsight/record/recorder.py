@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -23,13 +24,14 @@ from ballsight.detect.perception import Observation, Perception
 from ballsight.geometry.frame import Detection, Frame
 from ballsight.geometry.optics import Calibration, StoredCalibration
 from ballsight.pipeline import Pipeline
-from ballsight.record.layout import NEARBY_MOTION_KEY, Opening, StoredRun
+from ballsight.record.layout import NEARBY_MOTION_KEY, Note, Opening, StoredRun
 from ballsight_proto import BallState
 
 log = logging.getLogger(__name__)
 
 SLOTS = 6  # frames waiting for the encoder; more are left out of the video
 BACKLOG = 2000  # messages waiting for the disk; more stop the recording
+MAX_NOTES = 8  # for one frame
 FINISH_S = 10.0
 _NOT_RECORDED: Any = {"network": True, "other_cameras": {"__all__": {"source"}}}  # an address may hold a password
 
@@ -52,7 +54,7 @@ class Recorder:
     ) -> None:
         self._path, self._source, self._pipeline, self._stopped = path, source, pipeline, False
         self._calibration: Calibration | None = None
-        self._timing = source.fps, source.delay
+        self._timing, self._notes = (source.fps, source.delay), deque[Note](maxlen=MAX_NOTES)
         shape, slots = (source.height_px, source.width_px, 3), SLOTS * video
         try:
             file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
@@ -84,6 +86,11 @@ class Recorder:
         self._writer.stdout.read(1)  # it has loaded, so the first frames are not lost
         self._thread.start()
 
+    def note(self, question: dict[str, Any]) -> dict[str, Any]:
+        """A controller's, from the side socket's thread. It goes with the next state."""
+        self._notes.append(Note(text=question["text"]))
+        return {}
+
     def __call__(self, item: Frame | Fault, state: BallState) -> None:
         if self._stopped:
             return
@@ -93,6 +100,7 @@ class Recorder:
             return
         entry: dict[str, Any] = {"state": state.model_dump(), "poses": [pose.model_dump() for pose in item.poses]}
         entry["reports"] = [report.model_dump() for report in self._pipeline.heard]
+        entry["notes"] = [self._notes.popleft().model_dump() for _ in range(len(self._notes))]
         if isinstance(item, Frame):
             entry["observation"] = _plain(self._pipeline.perception.observation)
             if (timing := (self._source.fps, self._source.delay)) != self._timing:

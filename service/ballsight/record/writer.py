@@ -56,6 +56,7 @@ class _File:
             layout.POSE: ("BasePose", BasePose),
             layout.DETECTIONS: ("Seen", layout.StoredObservation),
             layout.REPORT: ("CameraReport", CameraReport),
+            layout.NOTE: ("Note", layout.Note),
             layout.STATE: ("BallState", BallState),
         }
         schemas = {
@@ -78,6 +79,7 @@ class _File:
             (layout.VIDEO, video and {"timestamp": stamp, "frame_id": "camera", "data": video, "format": "h264"}),
             (layout.DETECTIONS, entry.get("observation")),
             *((layout.REPORT, report) for report in entry["reports"]),
+            *((layout.NOTE, note) for note in entry["notes"]),
             (layout.STATE, entry["state"]),
         ):
             if message:

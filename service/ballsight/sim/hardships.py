@@ -47,18 +47,21 @@ def crowded(rally: Rally) -> Rally:
     return replace(rally, strays=tuple(strays), resting_m=resting_m)
 
 
+def intruder(rng: np.random.Generator, kind: str, t_s: float) -> Trajectory:
+    (level_m_s, fall_m_s, swerve_m, range_m), times_s = INTRUDERS[kind], np.arange(0, INTRUDER_S, TICK_S)[:, None]
+    distance_m, heading = rng.uniform(*range_m), rng.uniform(0, 2 * np.pi)
+    velocity_m_s = np.array([level_m_s * np.cos(heading), level_m_s * np.sin(heading), -fall_m_s])
+    middle_m = np.array([distance_m, rng.uniform(-0.6, 0.6) * distance_m, 1.4 + rng.uniform(0, 0.3) * distance_m])
+    swerves_m = swerve_m * np.sin(2 * np.pi * (rng.uniform(0.5, 4, 3) * times_s + rng.random(3)))
+    path_m = middle_m + velocity_m_s * (times_s - INTRUDER_S / 2) + swerves_m
+    return Trajectory(t_s, path_m[path_m[:, 2] > 0])
+
+
 def with_intruders(rally: Rally, kind: str, count: int = 30) -> Rally:
     """Things that fly through the view all along. They are drawn as balls, so only their flight gives them away."""
-    (level_m_s, fall_m_s, swerve_m, range_m), strays = INTRUDERS[kind], []
-    rng, times_s = np.random.default_rng(rally.seed), np.arange(0, INTRUDER_S, TICK_S)[:, None]
-    for t_s in rng.uniform(0.1, rally.duration_s - INTRUDER_S - PAUSE_S, count):
-        distance_m, heading = rng.uniform(*range_m), rng.uniform(0, 2 * np.pi)
-        velocity_m_s = np.array([level_m_s * np.cos(heading), level_m_s * np.sin(heading), -fall_m_s])
-        middle_m = np.array([distance_m, rng.uniform(-0.6, 0.6) * distance_m, 1.4 + rng.uniform(0, 0.3) * distance_m])
-        swerves_m = swerve_m * np.sin(2 * np.pi * (rng.uniform(0.5, 4, 3) * times_s + rng.random(3)))
-        path_m = middle_m + velocity_m_s * (times_s - INTRUDER_S / 2) + swerves_m
-        strays.append(Trajectory(t_s, path_m[path_m[:, 2] > 0]))
-    return replace(rally, strays=rally.strays + tuple(strays))
+    rng = np.random.default_rng(rally.seed)
+    starts_s = rng.uniform(0.1, rally.duration_s - INTRUDER_S - PAUSE_S, count)
+    return replace(rally, strays=rally.strays + tuple(intruder(rng, kind, t_s) for t_s in starts_s))
 
 
 def near_the_lines(seed: int, count: int) -> Rally:

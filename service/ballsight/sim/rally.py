@@ -48,19 +48,36 @@ class Rally:
         return self.strays + (() if hidden else self.shots)
 
 
+def attempt(
+    rng: np.random.Generator,
+    t_s: float,
+    stroke: Stroke,
+    y_m: float,
+    start_m: np.ndarray | None = None,
+    aim_y_m: float | None = None,
+) -> Trajectory:
+    """Unless it is told otherwise, from the far baseline and along the line at `y_m`."""
+    speed, elevation = rng.uniform(*stroke.speed_m_s), math.radians(rng.uniform(*stroke.elevation_deg))
+    if start_m is None:
+        start_m = np.array([rng.uniform(22, 24), y_m + rng.uniform(-2.5, 2.5), rng.uniform(*stroke.height_m)])
+    aim = math.atan2((y_m + rng.uniform(-1, 1) if aim_y_m is None else aim_y_m) - start_m[1], 2 - start_m[0])
+    direction = [math.cos(aim) * math.cos(elevation), math.sin(aim) * math.cos(elevation), math.sin(elevation)]
+    wind_x, wind_y = rng.normal(0, 0.6, 2)
+    spin, drag = rng.uniform(*stroke.topspin_rad_s), rng.uniform(0.5, 0.62)
+    return fly(t_s, start_m, speed * np.array(direction), spin, drag, (float(wind_x), float(wind_y)))
+
+
+def is_good(shot: Trajectory, stroke: Stroke) -> bool:
+    """Whether it clears the net, lands where the stroke says, and reaches the robot."""
+    net, (nearest_m, furthest_m) = shot.crossing(court.NET_X_M), stroke.landing_x_m
+    reaches = net and net[1][2] > 1.0 and shot.crossing(OUT_OF_PLAY_X_M)
+    return bool(reaches and nearest_m < shot.contacts[0][1][0] < furthest_m)
+
+
 def strike(rng: np.random.Generator, t_s: float, stroke: Stroke, y_m: float = 0.0) -> Trajectory:
-    """A shot from the far baseline that clears the net, lands where the stroke says, and reaches the robot."""
-    while True:
-        speed, elevation = rng.uniform(*stroke.speed_m_s), math.radians(rng.uniform(*stroke.elevation_deg))
-        start = np.array([rng.uniform(22, 24), y_m + rng.uniform(-2.5, 2.5), rng.uniform(*stroke.height_m)])
-        aim = math.atan2(y_m + rng.uniform(-1, 1) - start[1], 2 - start[0])
-        direction = [math.cos(aim) * math.cos(elevation), math.sin(aim) * math.cos(elevation), math.sin(elevation)]
-        wind_x, wind_y = rng.normal(0, 0.6, 2)
-        spin, drag = rng.uniform(*stroke.topspin_rad_s), rng.uniform(0.5, 0.62)
-        shot = fly(t_s, start, speed * np.array(direction), spin, drag, (float(wind_x), float(wind_y)))
-        net, end = shot.crossing(court.NET_X_M), shot.crossing(OUT_OF_PLAY_X_M)
-        if net and end and net[1][2] > 1.0 and stroke.landing_x_m[0] < shot.contacts[0][1][0] < stroke.landing_x_m[1]:
-            return shot.until(max(end[0], shot.contacts[0][0] + TICK_S))
+    while not (is_good(shot := attempt(rng, t_s, stroke, y_m), stroke) and (end := shot.crossing(OUT_OF_PLAY_X_M))):
+        pass
+    return shot.until(max(end[0], shot.contacts[0][0] + TICK_S))
 
 
 def drives(seed: int, count: int = 6, stroke: Stroke = DRIVE) -> Rally:

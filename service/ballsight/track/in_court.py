@@ -57,6 +57,7 @@ class CourtTracker(MultiTracker[CourtTrack]):
             "disparity_offset_px": self._conditions.mean[DISPARITY_PX],
             "row_offset_px": self._conditions.mean[ROW_PX],
             "disparity_offset_sigma_px": self._conditions.sigma(DISPARITY_PX),
+            "landing_error_m": self._conditions.hindsight.median_miss_m,
         }
 
     def repeat(self, view: Viewpoint) -> None:

@@ -24,17 +24,19 @@ class Impact(NamedTuple):
     court_z_m: float | None
 
 
+def zones_at(wall: WallSettings, x_m: float, y_m: float) -> list[str]:
+    return [
+        name for name, (left, low, right, high) in wall.zones.items() if left <= x_m <= right and low <= y_m <= high
+    ]
+
+
 def impacts_of(events: Iterable[Event], t_first_ns: int, wall: WallSettings) -> list[Impact]:
     impacts: list[Impact] = []
     for event in events:
         if event.pixel and event.wall_position:
             t_s, (x_m, y_m) = (event.t_ns - t_first_ns) / 1e9, event.wall_position
             rally = impacts[-1].rally + (t_s > impacts[-1].time_s + wall.rally_gap_s) if impacts else 1
-            inside = (
-                name
-                for name, (left, low, right, high) in wall.zones.items()
-                if left <= x_m <= right and low <= y_m <= high
-            )
+            inside = iter(zones_at(wall, x_m, y_m))
             court_m = event.position or (None, None, None)
             impacts.append(
                 Impact(len(impacts) + 1, rally, t_s, *event.pixel, x_m, y_m, next(inside, None), event.speed, *court_m)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from string import Template
 
 from ballsight.config.settings import WallSettings
-from ballsight.wall.impacts import Impact
+from ballsight.wall.impacts import Impact, zones_at
 
 MAP_WIDTH = 900
 
@@ -44,11 +44,13 @@ def _map(impacts: Sequence[Impact], wall: WallSettings) -> str:
     return f'<svg viewBox="{view}" role="img" aria-label="Impacts on the wall">{"".join(parts)}</svg>'
 
 
-def summary(impacts: Sequence[Impact], wall: WallSettings) -> dict[str, str]:
+def summary(impacts: Sequence[Impact], wall: WallSettings, left_out: int) -> dict[str, str]:
     lengths = Counter(one.rally for one in impacts)
     gaps_s = [after.time_s - before.time_s for before, after in pairwise(impacts) if before.rally == after.rally]
     speeds_m_s = [one.speed_m_s for one in impacts if one.speed_m_s is not None]
     figures = {"Impacts": str(len(impacts))}
+    if left_out:
+        figures["Left out"] = f"{left_out} turns where the ball was too large to be at the wall, as it is at a racket"
     if not impacts:
         return figures
     across_m, up_m = [one.x_m for one in impacts], [one.y_m for one in impacts]
@@ -70,8 +72,8 @@ def summary(impacts: Sequence[Impact], wall: WallSettings) -> dict[str, str]:
     return figures
 
 
-def report(impacts: Sequence[Impact], wall: WallSettings, source: str) -> str:
-    counts = Counter(one.zone for one in impacts)
+def report(impacts: Sequence[Impact], wall: WallSettings, source: str, left_out: int) -> str:
+    counts = Counter(zone for one in impacts for zone in zones_at(wall, one.x_m, one.y_m))
     zones = [(name, counts[name], f"{counts[name] / max(1, len(impacts)):.0%}") for name in wall.zones]
     starts_s = {one.rally: one.time_s for one in reversed(impacts)}
     rallies = [
@@ -80,7 +82,7 @@ def report(impacts: Sequence[Impact], wall: WallSettings, source: str) -> str:
     return Template((resources.files("ballsight.wall") / "page.html").read_text("utf-8")).substitute(
         source=escape(source),
         map=_map(impacts, wall),
-        summary=_rows(summary(impacts, wall).items()),
+        summary=_rows(summary(impacts, wall, left_out).items()),
         zones=_rows([("Zone", "Impacts", "Share")], "th") + _rows(zones) if zones else "",
         rallies=_rows([("Rally", "Starts at", "Impacts")], "th") + _rows(rallies) if rallies else "",
     )

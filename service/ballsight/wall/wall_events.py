@@ -37,7 +37,7 @@ class WallWatch(Reviser):
             0 <= middle < side for middle, side in zip(np.mean(settings.wall.corners_px, 0), size_px, strict=True)
         ):
             raise InputError("the wall's corners are outside the {}x{} picture: mark them again".format(*size_px))
-        self._ledger, self._impacts, self._too_large = ledger, 0, 0
+        self._ledger, self._impacts, self.left_out = ledger, 0, 0
         self._rig: Rig | None = None
         self._wall, self._ball_m, self._kinks = settings.wall, settings.ball.diameter_m, KinkFinder()
         self._balls: deque[tuple[float, Ball]] = deque(maxlen=200)
@@ -62,9 +62,9 @@ class WallWatch(Reviser):
         self._judge(self._kinks.finish())
         if self._held:
             self._release()
-        if self._too_large > self._impacts / 2:
+        if self.left_out > self._impacts / 2:
             log.warning(
-                "%d turns on the wall were left out, as the ball was too large: is its size right?", self._too_large
+                "%d turns on the wall were left out, as the ball was too large: is its size right?", self.left_out
             )
 
     def _judge(self, kinks: Iterable[Kink]) -> None:
@@ -119,5 +119,5 @@ class WallWatch(Reviser):
         # Along the direction that is not foreshortened, the wall has the ball's own scale.
         expected_px = self._ball_m / np.linalg.svd(on_wall_m[1:] - on_wall_m[0], compute_uv=False).min()
         too_large = kink.diameter_px > expected_px and size_mismatch(kink.diameter_px, expected_px) > MAX_SIZE_MISMATCH
-        self._too_large += bool(too_large)
+        self.left_out += bool(too_large)
         return None if too_large else (x_m, y_m)

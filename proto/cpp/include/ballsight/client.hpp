@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "clock.hpp"
+#include "hitting.hpp"
 #include "mailbox.hpp"
 #include "sockets.hpp"
 #include "wire.hpp"
@@ -19,7 +20,7 @@ struct Options {
   std::int64_t (*clock)() noexcept = monotonic_ns;  // every instant in and out is on it; two threads call it
 };
 
-// Use it from one thread. Only the constructor throws; only it and `send_pose` allocate; nothing blocks.
+// Use it from one thread. Only the constructor throws; only it, `send_pose` and `note` allocate; nothing blocks.
 class Client {
  public:
   explicit Client(Options options = {})
@@ -27,7 +28,7 @@ class Client {
         own_clock_id_(options_.clock == monotonic_ns ? clock_id() : "a client's own"),
         connector_(options_.key_file),
         states_(connector_.connect(zmq::socket_type::sub, options_.endpoint)) {
-    if (!options_.pose_endpoint.empty()) poses_ = connector_.connect(zmq::socket_type::pub, options_.pose_endpoint);
+    if (!options_.pose_endpoint.empty()) poses_ = connector_.connect(zmq::socket_type::pub, options_.pose_endpoint, false);
     thread_ = std::thread([this] { receive(); });
   }
   ~Client() {
@@ -53,8 +54,28 @@ class Client {
   // A bound on the error of converted instants: 0 on the service's own clock, nothing until synchronised.
   std::optional<std::int64_t> clock_error_ns() noexcept { return times_.collect().error_ns(options_.clock()); }
 
-  // False, and nothing is sent, until the service has been heard and its clock is known.
+  // These change where the intercept is. Until `is_obeyed` says that the service has done so, `latest` is null.
+  void hit_at_plane(double x_m) noexcept { plane_x_.reset(), want({x_m, std::nullopt}); }
+  void hit_at_height(double z_m) noexcept { plane_x_.reset(), want({std::nullopt, z_m}); }
+  bool is_obeyed() const noexcept { return wanted_.is_met_by(held_->state); }
+
+  // Adds a line, such as "swung", to the service's recording. False if it could not be sent.
+  bool note(std::string_view text) noexcept try {
+    if (held_->heard != Heard::state || text.size() > kMaxNoteBytes) return false;
+    reconnect(notes_, notes_endpoint_, side_of(held_->state.side_port), false);
+    for (zmq::message_t reply; notes_.recv(reply, zmq::recv_flags::dontwait);) {
+    }
+    buffer_.clear();
+    msgpack::packer(buffer_).pack_map(2).pack("ask").pack("note").pack("text").pack(text);
+    return notes_.send(zmq::const_buffer(buffer_.data(), buffer_.size()), zmq::send_flags::dontwait).has_value();
+  } catch (const std::exception&) {
+    return false;
+  }
+
+  // False, and nothing is sent, until the service's clock is known, or if its camera is fixed.
   bool send_pose(BasePose pose) noexcept try {
+    if (times_.collect().fixed_camera) return false;
+    if (pose.plane_x) want({});
     // The plane goes with every pose, since any one may be lost, and the service may restart.
     pose.plane_x = plane_x_ = pose.plane_x ? pose.plane_x : plane_x_;
     const TimeBase& time = times_.collect();
@@ -69,10 +90,23 @@ class Client {
 
  private:
   static constexpr std::chrono::milliseconds kAskEvery{100};
+  static constexpr std::size_t kMaxNoteBytes = 200;
   enum class Heard { nothing, rubbish, state };
 
+  struct Target {
+    std::optional<double> plane_x{}, height{};
+    bool is_met_by(const BallState& state) const noexcept {
+      return !(plane_x || height) || (state.health && state.health->plane_x == plane_x && state.health->hit_height == height);
+    }
+  };
+
+  void want(Target target) noexcept {
+    targets_.draft() = wanted_ = target;
+    targets_.post();
+  }
+
   struct TimeBase {
-    bool shared = false, measured = false;
+    bool shared = false, measured = false, fixed_camera = false;
     Offset offset;
     std::optional<std::int64_t> error_ns(std::int64_t now_ns) const noexcept {
       if (shared) return 0;
@@ -104,6 +138,7 @@ class Client {
         !(state.origin == "sim" && options_.accept_sim))
       return "the origin is not accepted";
     if (state.status != "tracking" || !state.ball || !state.t_capture_ns) return "the status is not tracking";
+    if (!wanted_.is_met_by(state)) return "the service has not taken the hitting plane or height that was asked for";
     const std::int64_t age_ns = now_ns - *state.t_capture_ns;
     // A clock of the caller's own may step back or pause, which must not prolong a state.
     const bool stepped = !delivery.time.shared && (age_ns < -*error_ns || monotonic_ns() - delivery.t_heard_ns > state.valid_for_ns);
@@ -150,7 +185,10 @@ class Client {
       time.measured = !time.shared && best_ && best_->clock_id == service_clock_id.view();
       if (time.measured) time.offset = *best_;
       wire::Reader{-time.offset.offset_ns}.read(*message, delivery.state);
-      follow_side(time.shared, delivery.state.side_port);
+      const BallState& state = delivery.state;
+      time.fixed_camera = state.health && !state.health->takes_poses.value_or(true);
+      reconnect(side_, side_endpoint_, time.shared ? "" : side_of(state.side_port), true);
+      if (const Target& target = targets_.collect(); !target.is_met_by(state)) order(target, side_of(state.side_port));
       delivery.heard = Heard::state;
       delivery.t_heard_ns = monotonic_ns();
       times_.draft() = time;
@@ -161,14 +199,24 @@ class Client {
     deliveries_->post();
   }
 
-  void follow_side(bool shared, std::optional<std::int64_t> port) {
+  // With every state that does not meet it, since an order may be lost, and the service may restart.
+  void order(const Target& target, const std::string& endpoint) {
+    reconnect(orders_, orders_endpoint_, endpoint, true);
+    msgpack::sbuffer question(64);
+    msgpack::packer(question).pack_map(3).pack("ask").pack("hit_at").pack("plane_x").pack(target.plane_x).pack("height").pack(target.height);
+    if (orders_) orders_.send(zmq::const_buffer(question.data(), question.size()), zmq::send_flags::dontwait);
+  }
+
+  std::string side_of(std::optional<std::int64_t> port) const {
     const std::string& main = options_.endpoint;
-    std::string endpoint;
-    if (!shared && port) endpoint = main.substr(0, main.rfind(':') + 1) + std::to_string(*port);
-    if (!shared && main.rfind("ipc://", 0) == 0) endpoint = main + ".side";
-    if (endpoint == side_endpoint_) return;
-    side_ = endpoint.empty() ? zmq::socket_t() : connector_.connect(zmq::socket_type::dealer, endpoint);
-    side_endpoint_ = endpoint;
+    if (main.rfind("ipc://", 0) == 0) return main + ".side";
+    return port ? main.substr(0, main.rfind(':') + 1) + std::to_string(*port) : "";
+  }
+
+  void reconnect(zmq::socket_t& socket, std::string& current, const std::string& endpoint, bool newest_only) {
+    if (endpoint == current) return;
+    socket = endpoint.empty() ? zmq::socket_t() : connector_.connect(zmq::socket_type::dealer, endpoint, newest_only);
+    current = endpoint;
   }
 
   const Options options_;
@@ -176,14 +224,17 @@ class Client {
   Connector connector_;
   std::unique_ptr<Mailbox<Delivery>> deliveries_ = std::make_unique<Mailbox<Delivery>>();
   Mailbox<TimeBase> times_;
+  Mailbox<Target> targets_;
   // The caller's.
   const Delivery* held_ = &deliveries_->collect();
-  zmq::socket_t poses_;
+  zmq::socket_t poses_, notes_;
+  std::string notes_endpoint_;
+  Target wanted_;
   msgpack::sbuffer buffer_;
   std::optional<double> plane_x_;
   // The receiving thread's.
-  zmq::socket_t states_, side_;
-  std::string side_endpoint_;
+  zmq::socket_t states_, side_, orders_;
+  std::string side_endpoint_, orders_endpoint_;
   std::optional<Offset> best_;
   std::atomic<bool> stopping_{false};
   std::thread thread_;

@@ -58,7 +58,7 @@ struct Ball {
   std::optional<Landing> landing, first_bounce;
   std::optional<Intercept> intercept;
   std::optional<Text> intercept_reason;
-  std::optional<bool> is_in;
+  std::optional<bool> is_in, is_serve;
   std::optional<Apex> apex;
   List<Knot, 64> path;
 
@@ -93,6 +93,8 @@ struct Health {
   std::int64_t frames_dropped = 0;
   std::optional<Text> capture_delay;
   List<Text, 8> warnings;
+  std::optional<double> landing_error_m, plane_x, hit_height;
+  std::optional<bool> takes_poses;
 };
 
 struct BallState {

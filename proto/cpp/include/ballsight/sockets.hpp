@@ -25,14 +25,14 @@ class Connector {
 
   bool has_key() const noexcept { return !secret_.empty(); }
 
-  zmq::socket_t connect(zmq::socket_type kind, const std::string& endpoint) {
+  zmq::socket_t connect(zmq::socket_type kind, const std::string& endpoint, bool newest_only = true) {
     namespace option = zmq::sockopt;
     zmq::socket_t socket(context_, kind);
     socket.set(option::linger, 0);
     socket.set(option::ipv6, endpoint.find('[') != std::string::npos);
     socket.set(option::maxmsgsize, std::int64_t{64000});
     socket.set(option::sndhwm, 64);
-    socket.set(option::conflate, kind != zmq::socket_type::pub);
+    socket.set(option::conflate, newest_only);
     // A subscriber never writes, so without these it would not notice that the other computer has rebooted.
     socket.set(option::tcp_keepalive, 1);
     socket.set(option::tcp_keepalive_idle, 1);

@@ -117,6 +117,7 @@ struct Reader {
     get(map, "intercept", ball.intercept);
     get(map, "intercept_reason", ball.intercept_reason);
     get(map, "is_in", ball.is_in);
+    get(map, "is_serve", ball.is_serve);
     get(map, "in_probability", ball.in_probability);
     get(map, "net_clearance_m", ball.net_clearance_m);
     get(map, "apex", ball.apex);
@@ -134,6 +135,10 @@ struct Reader {
     get(map, "frames_dropped", health.frames_dropped);
     get(map, "capture_delay", health.capture_delay);
     get(map, "warnings", health.warnings);
+    get(map, "landing_error_m", health.landing_error_m);
+    get(map, "plane_x", health.plane_x);
+    get(map, "hit_height", health.hit_height);
+    get(map, "takes_poses", health.takes_poses);
   }
   void read(const Object& map, BallState& state) const {
     if (find(map, "schema").as<int>() != 1) throw std::invalid_argument("the schema is not 1");

@@ -5,10 +5,14 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 from ballsight.common.errors import InputError
 from ballsight.common.tables import read_table
 from ballsight.geometry import court
+from ballsight.geometry.frame import in_picture
 from ballsight.geometry.optics import Calibration
+from ballsight.geometry.rig import Rig
 from ballsight.tools.calibrate.pose_fit import Point
 from ballsight.tools.view.picking import Click, Question
 
@@ -43,6 +47,19 @@ LANDMARK_QUESTION = Question(
     eyes=2,
     places_m=LANDMARKS,
 )
+
+
+def as_clicks(rig: Rig, eyes: int) -> list[Click]:
+    """Where the near half's points would be clicked."""
+    near = {name: np.array(place_m) for name, place_m in LANDMARKS.items() if not name.startswith("far")}
+    seen = {name: [rig.project(eye, place_m) for eye in range(eyes)] for name, place_m in near.items()}
+    return [
+        Click(name, eye, place.u_px, place.v_px)
+        for name, places in seen.items()
+        if all(one and in_picture(one.u_px, one.v_px, rig.width_px, rig.height_px) for one in places)
+        for eye, place in enumerate(places)
+        if place
+    ]
 
 
 def as_points(clicks: Iterable[Click]) -> list[Point]:

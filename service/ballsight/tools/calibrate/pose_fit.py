@@ -16,6 +16,7 @@ from ballsight.geometry.rig import Rig, angles_deg, court_from_camera
 from ballsight.survey.findings import MAX_ANGLE_SIGMA_DEG, MAX_POSITION_SIGMA_M, Fit
 
 MIN_POINTS = 5  # four always fit, and so hide a wrong one
+MAX_BLAMED = 50  # each costs a fit
 MIN_SIGMA_PX, MAX_MISFIT_PX = 0.3, 2.5
 Measure = Callable[[np.ndarray], np.ndarray]
 
@@ -75,20 +76,40 @@ def _guesses(calibration: Calibration, points: Sequence[Point]) -> list[np.ndarr
     return [np.array([*-r @ shift.ravel(), *angles_deg(r)]) for r, shift in zip(rotations, shifts, strict=True)]
 
 
+def _best_fit(calibration: Calibration, points: Sequence[Point], min_sigma_px: float) -> Fit | None:
+    places_m, eyes, pixels = (np.array(column) for column in list(zip(*points, strict=True))[1:])
+    misses = measure_misses(calibration, eyes, pixels)
+    starts = _guesses(calibration, points)
+    fits = [Fit(*solve(lambda pose: misses(pose, places_m), start, min_sigma_px)) for start in starts]
+    return min(fits, key=lambda fit: fit.misfit_px, default=None)
+
+
+class MisplacedPointError(InputError):
+    def __init__(self, text: str, suspect: str) -> None:
+        super().__init__(text)
+        self.suspect = suspect
+
+
+def _blame(calibration: Calibration, points: Sequence[Point], misfit_px: float) -> InputError:
+    """A fit bends toward a wrong point, so the largest miss is often another's. Without it, the rest agree."""
+    names, without = {point.place_m: point.name for point in reversed(points)}, {}
+    for place_m in names if len(names) <= MAX_BLAMED else ():
+        fit = _best_fit(calibration, [point for point in points if point.place_m != place_m], MIN_SIGMA_PX)
+        without[place_m] = fit.misfit_px if fit and fit.pose[2] > 0 else math.inf
+    poor = f"the fit is poor: points are {misfit_px:.1f} px off"
+    if min(without.values(), default=math.inf) > MAX_MISFIT_PX:
+        return InputError(f"{poor}, and no single one explains it: check that each has the right name")
+    name = names[min(without, key=without.__getitem__)]
+    return MisplacedPointError(f"{poor}, and the others agree without {name}: check it", name)
+
+
 def fit_points(calibration: Calibration, points: Sequence[Point], min_sigma_px: float = MIN_SIGMA_PX) -> Fit:
     if (count := len({point.place_m for point in points})) < MIN_POINTS:
         raise InputError(f"{count} different points are too few: give at least {MIN_POINTS}, near and far")
-    places_m, eyes, pixels = (np.array(column) for column in list(zip(*points, strict=True))[1:])
-    misses = measure_misses(calibration, eyes, pixels)
-    fits = [
-        Fit(*solve(lambda pose: misses(pose, places_m), start, min_sigma_px)) for start in _guesses(calibration, points)
-    ]
-    if not fits:
+    if not (fit := _best_fit(calibration, points, min_sigma_px)):
         raise InputError("no pose fits these points: give some that do not lie on one line")
-    fit = min(fits, key=lambda fit: fit.misfit_px)
     if fit.misfit_px > MAX_MISFIT_PX:
-        worst = points[int(np.hypot(*misses(fit.pose, places_m).T).argmax())].name
-        raise InputError(f"the fit is poor: points are {fit.misfit_px:.1f} px off, {worst} the most: check it")
+        raise _blame(calibration, points, fit.misfit_px)
     if fit.pose[2] <= 0:
         raise InputError("the fit puts the camera under the ground: left and right are as the robot sees them")
     return accept(fit, "add points, near ones and from both sides, and give each in both eyes")

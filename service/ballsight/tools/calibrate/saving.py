@@ -48,7 +48,7 @@ def save_pose(
     far_m = math.hypot(fit.position_sigma_m, RANGE_M * math.radians(fit.angle_sigma_deg))
     lines = [
         ", ".join(f"{name} = {value}" for name, value in keys.items()),
-        f"Error: {100 * fit.position_sigma_m:.1f} cm and {fit.angle_sigma_deg:.2f} degrees, which is "
+        f"The pose is good to {100 * fit.position_sigma_m:.1f} cm and {fit.angle_sigma_deg:.2f} degrees, which is "
         f"{100 * far_m:.1f} cm at {RANGE_M:g} m (one standard deviation; the misfit is {fit.misfit_px:.2f} px).",
     ]
     if apart_deg is not None:

@@ -28,6 +28,7 @@ class Truth(NamedTuple):
     t_s: float
     place_m: tuple[float, float]  # along `AXES[kind]`
     t_hit_s: float = math.nan  # when the shot was struck, if that is known
+    axes: str = ""  # if they are others
 
 
 class Miss(NamedTuple):
@@ -62,7 +63,7 @@ def miss(truth: Truth, state: BallState | None) -> Miss:
     guess = getattr(state.ball, truth.kind) if state and state.ball else None
     if not guess:
         return Miss()
-    offset = np.array([guess.position["xyz".index(axis)] for axis in AXES[truth.kind]]) - truth.place_m
+    offset = np.array([guess.position["xyz".index(axis)] for axis in truth.axes or AXES[truth.kind]]) - truth.place_m
     squared = float(offset @ np.linalg.solve(guess.covariance, offset))
     return Miss(math.hypot(*offset), abs(guess.t_ns / 1e6 - truth.t_s * 1e3), squared)
 
@@ -104,20 +105,25 @@ def _trust(scenes: Sequence[Scene]) -> dict[str, float]:
     return {"answered": len(answers) / len(found), "confidently_wrong": wrong / len(found)} if found else {}
 
 
-def summarise(scenes: Sequence[Scene]) -> dict[str, Any]:
+def misses_by_instant(scenes: Sequence[Scene]) -> dict[str, list[Miss]]:
+    found: dict[str, list[Miss]] = {}
+    for kind in AXES:
+        found |= {f"{kind}_{lead_s}s": misses(scenes, kind, lead_s) for lead_s in LEADS_S}
+        found |= {f"{kind}_hit+{age_s}s": _misses_after_hit(scenes, kind, age_s) for age_s in AFTER_HIT_S}
+    return found
+
+
+def summarise_misses(by_instant: dict[str, list[Miss]]) -> dict[str, Any]:
     summary: dict[str, Any] = {}
     squares: list[float] = []
-    for kind in AXES:
-        by_instant = {f"{lead_s}s": misses(scenes, kind, lead_s) for lead_s in LEADS_S}
-        by_instant |= {f"hit+{age_s}s": _misses_after_hit(scenes, kind, age_s) for age_s in AFTER_HIT_S}
-        for instant, found in by_instant.items():
-            squares += [one.mahalanobis_squared for one in found if one.mahalanobis_squared is not None]
-            for unit, errors in (("m", [one.distance_m for one in found]), ("ms", [one.time_ms for one in found])):
-                if errors:
-                    summary[f"{kind}_{instant}_{unit}"] = {
-                        "median": quantile(errors, 0.5),
-                        "p90": quantile(errors, 0.9),
-                    }
+    for name, found in by_instant.items():
+        squares += [one.mahalanobis_squared for one in found if one.mahalanobis_squared is not None]
+        for unit, errors in (("m", [one.distance_m for one in found]), ("ms", [one.time_ms for one in found])):
+            if errors:
+                summary[f"{name}_{unit}"] = {"median": quantile(errors, 0.5), "p90": quantile(errors, 0.9)}
     summary["inside_95"] = sum(square <= CHI_SQUARED_95 for square in squares) / len(squares) if squares else None
-    summary["mahalanobis_squared"] = quantile(squares, 0.5) if squares else None
-    return summary | _trust(scenes)
+    return summary | {"mahalanobis_squared": quantile(squares, 0.5) if squares else None}
+
+
+def summarise(scenes: Sequence[Scene]) -> dict[str, Any]:
+    return summarise_misses(misses_by_instant(scenes)) | _trust(scenes)

@@ -1,36 +1,37 @@
 """Writes annotated frames as H.264, with the source's own timing."""
 
 from fractions import Fraction
+from io import BytesIO
 from pathlib import Path
 
 import av
+import numpy as np
 
-from ballsight.camera.source import Source
-from ballsight.geometry.frame import Frame
 from ballsight.geometry.rig import Rig
-from ballsight.tools.view.overlay import annotate
+from ballsight.tools.view.overlay import Overlay
 from ballsight_proto import BallState
 
 TICK_S = Fraction(1, 90_000)
+SMALL_PX = 800
 
 
 class AnnotatedVideo:
-    def __init__(self, path: Path, source: Source) -> None:
-        self._t_first_ns: int | None = None
-        self._container = av.open(str(path), "w")
-        rate = Fraction(source.fps).limit_denominator(1001)
-        self._stream = self._container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "21"})
-        self._codec = self._stream.codec_context
-        # 4:2:0 needs even sides.
-        self._codec.width, self._codec.height = (source.calibration or source).width_px & ~1, source.height_px & ~1
-        self._codec.time_base = TICK_S
+    """`size_px` is one eye's. A `small` video suits a page."""
 
-    def add(self, frame: Frame, state: BallState, rig: Rig | None) -> None:
-        if self._t_first_ns is None:
-            self._t_first_ns = frame.t_capture_ns
-        pixels = annotate(frame.image, state, rig)[: self._codec.height, : self._codec.width]
-        picture = av.VideoFrame.from_ndarray(pixels, "bgr24")
-        picture.pts, picture.time_base = round((frame.t_capture_ns - self._t_first_ns) / 10**9 / TICK_S), TICK_S
+    def __init__(self, file: Path | BytesIO, size_px: tuple[int, int], fps: float, *, small: bool = False) -> None:
+        self._t_first_ns, self._overlay, self._width_px, self.frames = 0, Overlay(), size_px[0], 0
+        self._container = av.open(str(file), "w") if isinstance(file, Path) else av.open(file, "w", "mp4")
+        quality = {"preset": "veryfast", "crf": "26"} if small else {"preset": "ultrafast", "crf": "21"}
+        self._stream = self._container.add_stream("libx264", Fraction(fps).limit_denominator(1001), quality)
+        codec, scale = self._stream.codec_context, min(1.0, SMALL_PX / max(size_px)) if small else 1.0
+        codec.width, codec.height = (int(scale * side_px) & ~1 for side_px in size_px)  # 4:2:0 needs even sides
+        codec.time_base = TICK_S
+
+    def add(self, image: np.ndarray, state: BallState, rig: Rig | None) -> None:
+        t_ns = state.t_capture_ns or 0
+        self._t_first_ns, self.frames = self._t_first_ns if self.frames else t_ns, self.frames + 1
+        picture = av.VideoFrame.from_ndarray(self._overlay.draw(image[:, : self._width_px], state, rig), "bgr24")
+        picture.pts, picture.time_base = round((t_ns - self._t_first_ns) / 10**9 / TICK_S), TICK_S
         self._container.mux(self._stream.encode(picture))
 
     def close(self) -> None:

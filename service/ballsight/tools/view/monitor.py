@@ -10,6 +10,7 @@ from typing import Any
 import msgpack
 import zmq
 
+from ballsight.audit.report import advice_for, warnings_in_words
 from ballsight.common.quantiles import quantile
 from ballsight.geometry.court import SIZES_M
 from ballsight_proto import BallState, Subscriber
@@ -57,16 +58,22 @@ class Watch:
     def snapshot(self) -> bytes:
         """Called from the server's threads."""
         self._t_looked_s = now_s = time.monotonic()
-        shown: dict[str, Any] = {"court": SIZES_M, "why_not": self._why_not, "endpoint": self._endpoint}
-        if (state := self._state) and now_s < self._t_heard_s + SILENT_S:
-            shown |= {"state": state.model_dump(), "latencies_ms": (latencies_ms := list(self._latencies_ms))}
-            shown["quantiles_ms"] = [quantile(latencies_ms, share) for share in (0.5, 0.99)] if latencies_ms else None
-            if (ball := state.ball) and ball.path:
-                instants_ns = {
-                    *range(ball.path[0].t_ns, ball.path[-1].t_ns, PATH_STEP_NS),
-                    *(k.t_ns for k in ball.path),
-                }
-                shown["path"] = [knot.position for knot in map(ball.state_at, sorted(instants_ns)) if knot]
-            if "jpeg" in (picture := self._picture) and now_s < self._t_pictured_s + SILENT_S:
-                shown["picture"] = picture | {"jpeg": base64.b64encode(picture["jpeg"]).decode()}
+        silent_s = now_s - self._t_heard_s if self._state else None
+        state = self._state if silent_s is not None and silent_s < SILENT_S else None
+        shown = for_page(state, self._picture if state and now_s < self._t_pictured_s + SILENT_S else None)
+        shown |= {"why_not": self._why_not, "endpoint": self._endpoint, "silent_s": silent_s}
+        if state and (latencies_ms := list(self._latencies_ms)):
+            shown |= {"latencies_ms": latencies_ms, "quantiles_ms": [quantile(latencies_ms, q) for q in (0.5, 0.99)]}
         return json.dumps(shown).encode()
+
+
+def for_page(state: BallState | None, picture: dict[str, Any] | None) -> dict[str, Any]:
+    shown: dict[str, Any] = {"court": SIZES_M}
+    if state:
+        shown |= {"state": state.model_dump(), "advice": advice_for(state), "warnings": warnings_in_words(state)}
+        if (ball := state.ball) and ball.path:
+            instants_ns = {*range(ball.path[0].t_ns, ball.path[-1].t_ns, PATH_STEP_NS), *(k.t_ns for k in ball.path)}
+            shown["path"] = [knot.position for knot in map(ball.state_at, sorted(instants_ns)) if knot]
+    if picture and "jpeg" in picture:
+        shown["picture"] = picture | {"jpeg": base64.b64encode(picture["jpeg"]).decode()}
+    return shown

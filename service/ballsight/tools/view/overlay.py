@@ -1,5 +1,7 @@
 """Draws a state over its frame."""
 
+import math
+from collections import deque
 from itertools import pairwise
 
 import cv2
@@ -8,36 +10,81 @@ import numpy as np
 from ballsight.geometry import court
 from ballsight.geometry.frame import LEFT
 from ballsight.geometry.rig import Rig
-from ballsight_proto import Ball, BallState, Landing
+from ballsight_proto import Ball, BallState, Event, Landing
+from ballsight_proto.messages import Vector3
 
-WHITE, GREY, BLACK = (255, 255, 255), (190, 190, 190), (0, 0, 0)
+WHITE, GREY, TRAIL = (255, 255, 255), (190, 190, 190), (66, 245, 214)
 PATH, LANDING, INTERCEPT = (255, 230, 120), (80, 80, 255), (255, 120, 255)
 BY_SOURCE = {"yolobr": (80, 255, 80), "ftoc": (0, 170, 255)}
-PATH_STEP_NS = 20_000_000
+CALLS = {True: ("in", (80, 255, 80)), False: ("out", LANDING), None: ("", WHITE)}
+PATH_STEP_NS = SAME_NS = 20_000_000
 SIGMAS_95 = 2.448
-MAP_PX_PER_M = 16
+TRAIL_NS, MARK_NS = 500_000_000, 2_500_000_000
+MAP_SHARE, MAP_FROM_PX = 0.3, 600  # of the picture's width
 Colour = tuple[int, int, int]
 
 
-def annotate(image: np.ndarray, state: BallState, rig: Rig | None) -> np.ndarray:
-    """The left eye, with the ball, its path, the landing's 95 % ellipse, and the court from above."""
-    picture = image[:, : rig.width_px if rig else None].copy()
-    for ball in (*state.others, *filter(None, [state.ball])):
-        if ball.pixel and ball.diameter_px:
-            colour = BY_SOURCE.get(ball.source, WHITE) if ball is state.ball else GREY
-            cv2.circle(picture, _point(ball.pixel), round(ball.diameter_px * 0.7 + 7), colour, 2, cv2.LINE_AA)
+class Overlay:
+    """Give it the frames in order, since it draws the ball's trail and the recent bounces."""
+
+    def __init__(self) -> None:
+        self._trail: deque[tuple[int, int, tuple[float, float]]] = deque()  # an instant, a ball's id and its pixel
+        self._bounces: dict[int, Event] = {}
+        self._calls: dict[int, bool] = {}  # by the event's id
+
+    def draw(self, image: np.ndarray, state: BallState, rig: Rig | None) -> np.ndarray:
+        """The left eye, with the ball, its path, the landing's 95 % ellipse, and the court from above."""
+        picture, t_ns, ball = image[:, : rig.width_px if rig else None].copy(), state.t_capture_ns or 0, state.ball
+        self._remember(state, t_ns)
+        for (_, one, start), (_, other, end) in pairwise(self._trail):
+            if one == other:
+                cv2.line(picture, _point(start), _point(end), TRAIL, 2, cv2.LINE_AA)
+        for each in (*state.others, *filter(None, [ball])):
+            if each.pixel and each.diameter_px:
+                colour = BY_SOURCE.get(each.source, WHITE) if each is ball else GREY
+                cv2.circle(picture, _point(each.pixel), round(each.diameter_px * 0.7 + 7), colour, 2, cv2.LINE_AA)
+        marks = [(one.position, *CALLS[self._calls.get(key)]) for key, one in self._bounces.items() if one.position]
+        for place_m, word, colour in marks:
+            if rig and (place := rig.project(LEFT, np.array(place_m))):
+                (u_px, v_px) = _point(place)
+                cv2.ellipse(picture, (u_px, v_px), (12, 5), 0, 0, 360, colour, 2, cv2.LINE_AA)
+                cv2.putText(picture, word, (u_px + 16, v_px + 6), cv2.FONT_HERSHEY_SIMPLEX, 0.7, colour, 2, cv2.LINE_AA)
+        if rig and ball:
+            _draw_in_perspective(picture, ball, rig)
+        if (rig or marks or (ball and ball.position)) and picture.shape[1] >= MAP_FROM_PX:
+            _draw_map(picture, ball, marks)
+        _write(picture, _captions(state, t_ns))
+        return picture
+
+    def _remember(self, state: BallState, t_ns: int) -> None:
+        if (ball := state.ball) and ball.pixel:
+            self._trail.append((t_ns, ball.id, ball.pixel))
+        while self._trail and self._trail[0][0] < t_ns - TRAIL_NS:
+            self._trail.popleft()
+        bounces = (*self._bounces.values(), *(event for event in state.events if event.kind == "bounce"))
+        self._bounces = {event.id: event for event in bounces if event.t_ns > t_ns - MARK_NS}
+        for key, event in self._bounces.items():
+            if (
+                ball
+                and ball.first_bounce
+                and ball.is_in is not None
+                and abs(ball.first_bounce.t_ns - event.t_ns) < SAME_NS
+            ):
+                self._calls[key] = ball.is_in
+
+
+def _captions(state: BallState, t_ns: int) -> list[tuple[str, Colour]]:
     lines = [(f"frame {state.frame}  {state.status}" + (f"  {state.ball.source}" if state.ball else ""), WHITE)]
-    if rig and (ball_in_play := state.ball) and state.t_capture_ns is not None:
-        _draw_in_perspective(picture, ball_in_play, rig)
-        for name, spot, colour in (
-            ("lands", ball_in_play.landing, LANDING),
-            ("hit", ball_in_play.intercept, INTERCEPT),
-        ):
+    if (ball := state.ball) and ball.velocity:
+        lines.append((f"{3.6 * math.hypot(*ball.velocity):.0f} km/h", TRAIL))
+        for name, spot, colour in (("lands", ball.landing, LANDING), ("hit", ball.intercept, INTERCEPT)):
             if spot:
                 place = "({:.2f}, {:.2f}, {:.2f}) m".format(*spot.position)
-                lines.append((f"{name} at {place} in {(spot.t_ns - state.t_capture_ns) / 1e9:.2f} s", colour))
-    if rig and picture.shape[1] >= 900:
-        _draw_map(picture, state.ball)
+                lines.append((f"{name} at {place} in {(spot.t_ns - t_ns) / 1e9:.2f} s", colour))
+    return lines
+
+
+def _write(picture: np.ndarray, lines: list[tuple[str, Colour]]) -> None:
     scale = max(0.45, min(picture.shape[:2]) / 1100)
     for row, (text, colour) in enumerate(lines):
         (width_px, _), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
@@ -46,7 +93,6 @@ def annotate(image: np.ndarray, state: BallState, rig: Rig | None) -> np.ndarray
         cv2.putText(
             picture, text, (8, bottom - round(12 * scale)), cv2.FONT_HERSHEY_SIMPLEX, scale, colour, 1, cv2.LINE_AA
         )
-    return picture
 
 
 def _point(pixel: tuple[float, ...]) -> tuple[int, int]:
@@ -84,29 +130,25 @@ def _draw_in_perspective(picture: np.ndarray, ball: Ball, rig: Rig) -> None:
         cv2.drawMarker(picture, _point(place), INTERCEPT, cv2.MARKER_CROSS, 22, 2)
 
 
-def _draw_map(picture: np.ndarray, ball: Ball | None) -> None:
+def _draw_map(picture: np.ndarray, ball: Ball | None, marks: list[tuple[Vector3, str, Colour]]) -> None:
     size_m = np.array([court.LENGTH_M + 3, 2 * court.DOUBLES_HALF_WIDTH_M + 1.5])
-    width_px, height_px = (size_m * MAP_PX_PER_M).astype(int)
+    px_per_m = min(MAP_SHARE * picture.shape[1] / size_m[0], len(picture) / size_m[1])
+    width_px, height_px = (size_m * px_per_m).astype(int)
     inset = picture[-height_px:, -width_px:]
     inset //= 4
 
     def draw(points_m: object, colour: Colour, thickness: int = 1) -> None:
-        pixels = (np.array(points_m, float)[:, :2] * (1, -1) + (1.5, size_m[1] / 2)) * MAP_PX_PER_M
+        pixels = (np.array(points_m, float)[:, :2] * (1, -1) + (1.5, size_m[1] / 2)) * px_per_m
         cv2.polylines(
             inset, [np.clip(pixels, -1e4, 1e4).round().astype(np.int32)], False, colour, thickness, cv2.LINE_AA
         )
 
-    near_m, far_m = court.NET_X_M - court.SERVICE_LINE_M, court.NET_X_M + court.SERVICE_LINE_M
-    for start_m, end_m, half_m in (
-        (0, court.LENGTH_M, court.DOUBLES_HALF_WIDTH_M),
-        (0, court.LENGTH_M, court.SINGLES_HALF_WIDTH_M),
-        (near_m, far_m, court.SINGLES_HALF_WIDTH_M),
-        (near_m, far_m, 0),
-        (court.NET_X_M, court.NET_X_M, court.POST_Y_M),
-    ):
-        draw([(start_m, -half_m), (end_m, -half_m), (end_m, half_m), (start_m, half_m), (start_m, -half_m)], GREY)
+    for outline_m in court.OUTLINES_M:
+        draw(outline_m, GREY)
+    for place_m, _, colour in marks:
+        draw([place_m] * 2, colour, 7)
     if ball and ball.position:
         draw([ball.position, *_path_m(ball)], PATH)
-        draw([ball.position] * 2, BY_SOURCE["yolobr"], 7)
+        draw([ball.position] * 2, TRAIL, 7)
         if ball.landing:
             draw(_ellipse_m(ball.landing), LANDING, 2)

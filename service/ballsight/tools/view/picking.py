@@ -33,6 +33,8 @@ class Question(NamedTuple):
     eyes: int = 1
     # Where each point is on the court. With them the user chooses some from a map; without, all are asked for in turn.
     places_m: Mapping[str, Sequence[float]] | None = None
+    start: Sequence[Click] = ()
+    swatch: bool = False
 
 
 _CLICKS = TypeAdapter(list[Click])
@@ -43,16 +45,17 @@ def pick(image: np.ndarray, question: Question, address: tuple[str, int], accept
     done, picture = threading.Event(), cv2.imencode(".png", image)[1].tobytes()
 
     def submit(body: bytes) -> bytes:
+        suspect = None
         try:
             clicks = {click[:2]: click for click in _CLICKS.validate_json(body)}
             wanted = list(itertools.product(question.names, range(question.eyes)))
             if not question.places_m and (missing := [name for name, eye in wanted if (name, eye) not in clicks]):
                 raise InputError(f"click {missing[0]} first")
-            text = accept([clicks[key] for key in wanted if key in clicks])
+            text = f"Saved. {accept([clicks[key] for key in wanted if key in clicks])}"
             done.set()
         except (InputError, ValidationError) as error:
-            text = f"Not saved: {error}"
-        return json.dumps({"saved": done.is_set(), "text": text}).encode()
+            text, suspect = f"Not saved: {error}", getattr(error, "suspect", None)
+        return json.dumps({"saved": done.is_set(), "text": text, "suspect": suspect}).encode()
 
     asked = json.dumps(question._asdict() | {"court": SIZES_M}).encode()
     gets = {"frame.png": lambda: picture, "question.json": lambda: asked}

@@ -2,13 +2,13 @@
 
 export const get = (id) => document.getElementById(id);
 
-export function cross(pen, x, y, colour) {
+export function cross(pen, x, y, colour, scale) {
   pen.beginPath();
   for (const [dx, dy] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
-    pen.moveTo(x + 4 * dx, y + 4 * dy);
-    pen.lineTo(x + 14 * dx, y + 14 * dy);
+    pen.moveTo(x + 3 * scale * dx, y + 3 * scale * dy);
+    pen.lineTo(x + 10 * scale * dx, y + 10 * scale * dy);
   }
-  Object.assign(pen, { strokeStyle: colour, lineWidth: 3 }).stroke();
+  Object.assign(pen, { strokeStyle: colour, lineWidth: 2 * scale }).stroke();
 }
 
 export function pixel(event) {
@@ -19,7 +19,7 @@ export function pixel(event) {
 export function frame(canvas, left, right, bottom, top) {
   const scale = canvas.width / (right - left);
   canvas.height = Math.round(scale * (top - bottom));
-  const pen = canvas.getContext("2d");
+  const pen = canvas.getContext("2d"), zoom = canvas.width / (canvas.clientWidth || canvas.width); // marks keep their size on any screen
   const pixel = ([a, b]) => [(a - left) * scale, (top - b) * scale];
   pen.fillStyle = "#17314f";
   pen.fillRect(0, 0, canvas.width, canvas.height);
@@ -27,11 +27,11 @@ export function frame(canvas, left, right, bottom, top) {
     line(points, colour, width = 2) {
       pen.beginPath();
       for (const point of points) pen.lineTo(...pixel(point));
-      Object.assign(pen, { strokeStyle: colour, lineWidth: width }).stroke();
+      Object.assign(pen, { strokeStyle: colour, lineWidth: width * zoom }).stroke();
     },
-    dot(point, colour, radius = 6) {
+    dot(point, colour, radius = 5) {
       pen.beginPath();
-      pen.arc(...pixel(point), radius, 0, 2 * Math.PI);
+      pen.arc(...pixel(point), radius * zoom, 0, 2 * Math.PI);
       Object.assign(pen, { fillStyle: colour }).fill();
     },
     place: (event) => [left + (event.offsetX / canvas.clientWidth) * (right - left), top - (event.offsetY / canvas.clientHeight) * (top - bottom)],
@@ -39,11 +39,7 @@ export function frame(canvas, left, right, bottom, top) {
 }
 
 export function fromAbove(canvas, court) {
-  const { length_m: length, net_x_m: net, service_line_m: service } = court;
-  const { singles_half_width_m: singles, doubles_half_width_m: doubles, post_y_m: post } = court;
-  const sheet = frame(canvas, -2.5, length + 2.5, -7, 7);
-  const boxes = [[0, length, doubles], [0, length, singles], [net - service, net + service, singles], [net - service, net + service, 0], [net, net, post]];
-  for (const [near, far, half] of boxes)
-    sheet.line([[near, -half], [far, -half], [far, half], [near, half], [near, -half]], "#8fa3b8", 1.5);
+  const sheet = frame(canvas, -2.5, court.length_m + 2.5, -7, 7);
+  for (const outline of court.outlines_m) sheet.line(outline, "#8fa3b8", 1);
   return sheet;
 }

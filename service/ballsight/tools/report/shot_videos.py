@@ -1,0 +1,45 @@
+"""Short videos of chosen shots, with overlays."""
+
+import io
+from collections.abc import Sequence
+from contextlib import closing
+
+from ballsight.common.errors import InputError
+from ballsight.record.excerpts import Excerpts
+from ballsight.tools.report.session import Session
+from ballsight.tools.report.shots import ScoredShot
+from ballsight.tools.view.annotated import AnnotatedVideo
+
+USUAL_COUNT, MAX_COUNT = 10, 100
+MARGIN_NS, LONGEST_NS = 200_000_000, 5 * 10**9
+
+
+def _worth_seeing(shots: Sequence[ScoredShot]) -> list[ScoredShot]:
+    def interest(shot: ScoredShot) -> tuple[bool, bool, bool, float]:
+        return any("miss" in note.lower() for note in shot.notes), shot.coming, bool(shot.notes), shot.error_m or 0
+
+    return sorted(shots, key=interest, reverse=True)[:USUAL_COUNT]
+
+
+def videos_of(session: Session, numbers: Sequence[int] | None) -> dict[int, bytes]:
+    """As MP4, by the shot's number."""
+    shots = session.log.shots
+    if numbers and (len(numbers) > MAX_COUNT or not all(1 <= number <= len(shots) for number in numbers)):
+        raise InputError(f"--videos takes up to {MAX_COUNT} of the shots' numbers, and there are {len(shots)} shots")
+    videos: dict[int, bytes] = {}
+    if session.recording:
+        excerpts, opening = Excerpts(session.recording), session.recording.opening
+        for shot in _worth_seeing(shots) if numbers is None else [shots[number - 1] for number in numbers]:
+            start_ns, file = shot.span_ns[0] - MARGIN_NS, io.BytesIO()
+            end_ns = min(shot.span_ns[1] + MARGIN_NS, start_ns + LONGEST_NS)
+            width_px = excerpts.calibration.width_px if excerpts.calibration else opening.width_px
+            with closing(AnnotatedVideo(file, (width_px, opening.height_px), opening.fps, small=True)) as video:
+                for entry, image in excerpts.starting(start_ns):
+                    if (entry.state.t_publish_ns or 0) > end_ns:
+                        break
+                    if image is not None:
+                        video.add(image, entry.state, excerpts.rig_of(entry))
+            videos |= {shot.number: file.getvalue()} if video.frames else {}
+    if numbers and not videos:
+        raise InputError("--videos needs an MCAP recording that holds video")
+    return videos
