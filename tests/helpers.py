@@ -1,5 +1,6 @@
 import math
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -116,3 +117,10 @@ def write_yaml(path, calibration, translation_scale=1.0):
 
 def sim_rig():
     return Rig.from_settings(sim_calibration(), CameraSettings(**POSE))
+
+
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+
+
+def url_of(process):
+    return next(match[0] for line in process.stdout if (match := re.search(r"http://\S+", line)))

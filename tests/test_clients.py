@@ -199,3 +199,42 @@ def test_the_example_controller_meets_shots_from_the_live_service(cpp):
     script = [sys.executable, GOLDEN.parents[1] / "bench/rally.py", cpp / "controller"]
     met = subprocess.check_output([*script, "--shots", "6", "--resolution", "VGA"], text=True, timeout=200)
     assert int(met.split()[1]) >= 3, met  # the rate is a benchmark's to judge, on an idle machine
+
+
+def test_both_clients_give_the_same_help_to_a_controller(cpp):
+    with (
+        repeating() as (publisher, _),
+        python_client(publisher.endpoint) as one,
+        cpp_client(cpp / "probe", publisher.endpoint) as other,
+    ):
+        answers = [until(partial(ask, "hitting"), lambda seen: "reach" in seen) for ask in (one, other)]
+    for key in ("reach", "reach_covariance", "sigma_m", "decision"):
+        assert np.allclose(answers[0][key], answers[1][key], 1e-9, 0)
+    assert (
+        0.7
+        < np.linalg.norm(np.subtract(answers[0]["reach"], golden("tracking")["ball"]["intercept"]["position"]))
+        <= 0.8
+    )
+
+
+def test_nothing_may_be_acted_on_until_the_service_has_taken_the_height(client):
+    with repeating() as (publisher, keys), client(publisher.endpoint) as ask:
+        heard = []
+        for name in ("hit_at", "note"):
+            publisher.side.offer(name, lambda question: heard.append(question) or {})
+        until(ask, lambda seen: seen["may_act"])
+        assert ask("note")["sent"]
+        ask("height")
+        assert "has not taken" in ask()["why_not"]
+        until(ask, lambda _: len(heard) > 3)  # it goes on asking, as it would after a restart
+        assert {"ask": "note", "text": "swung"} in heard
+        assert heard[-1] == {"ask": "hit_at", "plane_x": None, "height": 1.25}
+        keys["health"] |= {"hit_height": 1.25, "takes_poses": False}
+        until(ask, lambda seen: seen["may_act"])
+
+
+def test_a_fixed_camera_is_sent_no_pose(client):
+    with repeating() as (publisher, keys), client(publisher.endpoint, free_endpoint()) as ask:
+        keys["health"]["takes_poses"] = False
+        until(ask, lambda seen: seen["may_act"])
+        until(partial(ask, "pose"), lambda seen: not seen["sent"])

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 from ballsight_proto.messages import Ball, BallState, Knot, Landing
 
 STEP_NS = 5_000_000  # a ball flies 10 cm in it
-# Leaving is final, so it waits for the last stretch before the bounce, where the prediction is good.
-LEAVE_BELOW, LEAVE_WITHIN_S, GO_ABOVE = 0.05, 0.35, 0.9
-GO_WITHIN_S = 0.3  # of the intercept: a ball that is still in doubt by then is played
+LEAVE_BELOW, GO_ABOVE = 0.05, 0.9  # the probability of landing in
+KNOWN_M = 0.25  # leaving is final, so it waits until the bounce is known this well
+DUE_S = 0.25  # or until the intercept is this near; a ball that is still in doubt by then is played
 Decision = Literal["wait", "go", "leave"]
 
 
@@ -72,10 +72,8 @@ class ShotDecider:
 def _judge(ball: Ball, now_ns: int) -> Decision:
     if ball.intercept_reason == "going_away":
         return "wait"
-    moments = [one for one in (ball.first_bounce, ball.intercept) if one]
-    near = any(time_to_go_s(one, now_ns) < LEAVE_WITHIN_S for one in moments)
-    if near and ball.in_probability is not None and ball.in_probability < LEAVE_BELOW:
+    due = ball.intercept and time_to_go_s(ball.intercept, now_ns) < DUE_S
+    known = ball.first_bounce and sigma_m(ball.first_bounce) < KNOWN_M
+    if (due or known) and ball.in_probability is not None and ball.in_probability < LEAVE_BELOW:
         return "leave"
-    if ball.intercept and ((ball.in_probability or 0) > GO_ABOVE or time_to_go_s(ball.intercept, now_ns) < GO_WITHIN_S):
-        return "go"
-    return "wait"
+    return "go" if due or (ball.intercept and (ball.in_probability or 0) > GO_ABOVE) else "wait"

@@ -12,7 +12,7 @@ from ballsight.geometry.optics import Calibration
 from ballsight.geometry.rig import Rig
 from ballsight.record.reader import Entry, Recording
 
-KEY_FRAME = "AAAAAWc"  # the base64 of H.264's start code and the header that comes with each key frame
+KEY_FRAME = "AAAAAW"  # the base64 of H.264's start code and the header that comes with each key frame
 KEY_FRAME_WITHIN_NS = 4 * 10**9  # one a second, unless the encoder had to leave frames out
 
 

@@ -286,13 +286,17 @@ class MultiTracker(ABC, Generic[AnyTrack]):
         """Chooses the ball in play and renews the forecasts. Returns that ball, and the other confirmed ones."""
         return self._conclude(self._tracks, intercept)
 
+    def _claim(self, track: AnyTrack) -> float:
+        """A ball that has gone missing may stay in play, but it cannot come into play."""
+        return (
+            HOLDER_BONUS
+            if track.id == self._in_play
+            else float(track.is_fresh or track.missed_s < self.patience.recent_s)
+        )
+
     def _ranked(self, tracks: Sequence[AnyTrack], intercept: InterceptSettings) -> dict[AnyTrack, float]:
         """The confirmed ones with their priorities, the highest first."""
-        priorities = [
-            (track, track.priority(intercept) * (HOLDER_BONUS if track.id == self._in_play else 1))
-            for track in tracks
-            if track.id
-        ]
+        priorities = [(track, track.priority(intercept) * self._claim(track)) for track in tracks if track.id]
         return dict(sorted(priorities, key=lambda pair: -pair[1]))
 
     def _conclude(

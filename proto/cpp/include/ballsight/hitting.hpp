@@ -59,13 +59,12 @@ class ShotDecider {
 
  private:
   static Decision judge(const Ball& ball, std::int64_t now_ns) noexcept {
-    constexpr double kLeaveBelow = 0.05, kLeaveWithinS = 0.35, kGoAbove = 0.9, kGoWithinS = 0.3;
-    const auto within = [&](const auto& moment, double most_s) { return moment && time_to_go_s(*moment, now_ns) < most_s; };
+    constexpr double kLeaveBelow = 0.05, kGoAbove = 0.9, kKnownM = 0.25, kDueS = 0.25;
     if (ball.intercept_reason && *ball.intercept_reason == "going_away") return Decision::wait;
-    const bool near = within(ball.first_bounce, kLeaveWithinS) || within(ball.intercept, kLeaveWithinS);
-    if (near && ball.in_probability.value_or(1) < kLeaveBelow) return Decision::leave;
-    const bool sure = ball.intercept && ball.in_probability.value_or(0) > kGoAbove;
-    return sure || within(ball.intercept, kGoWithinS) ? Decision::go : Decision::wait;
+    const bool due = ball.intercept && time_to_go_s(*ball.intercept, now_ns) < kDueS;
+    const bool known = ball.first_bounce && sigma_m(*ball.first_bounce) < kKnownM;
+    if ((due || known) && ball.in_probability.value_or(1) < kLeaveBelow) return Decision::leave;
+    return due || (ball.intercept && ball.in_probability.value_or(0) > kGoAbove) ? Decision::go : Decision::wait;
   }
 
   Text run_id_;

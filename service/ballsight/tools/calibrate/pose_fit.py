@@ -16,7 +16,7 @@ from ballsight.geometry.rig import Rig, angles_deg, court_from_camera
 from ballsight.survey.findings import MAX_ANGLE_SIGMA_DEG, MAX_POSITION_SIGMA_M, Fit
 
 MIN_POINTS = 5  # four always fit, and so hide a wrong one
-MAX_BLAMED = 50  # each costs a fit
+MAX_BLAMED, EXPLAINED_SHARE = 50, 0.4  # points, since each costs a fit; and what is left of the misfit without one
 MIN_SIGMA_PX, MAX_MISFIT_PX = 0.3, 2.5
 Measure = Callable[[np.ndarray], np.ndarray]
 
@@ -90,17 +90,14 @@ class MisplacedPointError(InputError):
         self.suspect = suspect
 
 
-def _blame(calibration: Calibration, points: Sequence[Point], misfit_px: float) -> InputError:
+def _suspect(calibration: Calibration, points: Sequence[Point], misfit_px: float) -> str | None:
     """A fit bends toward a wrong point, so the largest miss is often another's. Without it, the rest agree."""
     names, without = {point.place_m: point.name for point in reversed(points)}, {}
-    for place_m in names if len(names) <= MAX_BLAMED else ():
+    for place_m, name in names.items() if len(names) <= MAX_BLAMED else ():
         fit = _best_fit(calibration, [point for point in points if point.place_m != place_m], MIN_SIGMA_PX)
-        without[place_m] = fit.misfit_px if fit and fit.pose[2] > 0 else math.inf
-    poor = f"the fit is poor: points are {misfit_px:.1f} px off"
-    if min(without.values(), default=math.inf) > MAX_MISFIT_PX:
-        return InputError(f"{poor}, and no single one explains it: check that each has the right name")
-    name = names[min(without, key=without.__getitem__)]
-    return MisplacedPointError(f"{poor}, and the others agree without {name}: check it", name)
+        if fit and fit.pose[2] > 0 and fit.misfit_px < min(MAX_MISFIT_PX, EXPLAINED_SHARE * misfit_px):
+            without[name] = fit.misfit_px
+    return min(without, key=without.__getitem__, default=None)
 
 
 def fit_points(calibration: Calibration, points: Sequence[Point], min_sigma_px: float = MIN_SIGMA_PX) -> Fit:
@@ -108,8 +105,12 @@ def fit_points(calibration: Calibration, points: Sequence[Point], min_sigma_px: 
         raise InputError(f"{count} different points are too few: give at least {MIN_POINTS}, near and far")
     if not (fit := _best_fit(calibration, points, min_sigma_px)):
         raise InputError("no pose fits these points: give some that do not lie on one line")
+    poor = f"the fit is poor: points are {fit.misfit_px:.1f} px off"
+    doubtful = fit.misfit_px > MAX_MISFIT_PX or (not fit.is_sure and fit.misfit_px > min_sigma_px / EXPLAINED_SHARE)
+    if doubtful and (name := _suspect(calibration, points, fit.misfit_px)):
+        raise MisplacedPointError(f"{poor}, and the others agree without {name}: check it", name)
     if fit.misfit_px > MAX_MISFIT_PX:
-        raise _blame(calibration, points, fit.misfit_px)
+        raise InputError(f"{poor}, and no single one explains it: check that each has the right name")
     if fit.pose[2] <= 0:
         raise InputError("the fit puts the camera under the ground: left and right are as the robot sees them")
     return accept(fit, "add points, near ones and from both sides, and give each in both eyes")

@@ -13,7 +13,8 @@ LEADS_S = np.arange(1, 21) / 20
 OVER_NS = 1_500_000_000  # events come late, and a ball may be out of play for a while
 HIT_WITHIN_NS, EVENT_SLACK_NS = 400_000_000, 100_000_000
 SEEN_WITHIN_NS = 80_000_000  # a crossing counts as seen if the ball was measured so shortly before it
-MIN_STATES, SPEED_KNOWN = 8, 0.08  # the latter is the largest standard deviation, as a share
+MIN_SIGHTINGS = 15  # a ball that was seen less often was only glimpsed, and is mostly some other thing
+SPEED_KNOWN = 0.08  # the largest standard deviation, as a share
 KMH_PER_M_S, RPM_PER_RAD_S = 3.6, 30 / math.pi
 
 
@@ -65,16 +66,19 @@ class ShotLog:
                 shot.balls.append(ball)
             self._close_until(t_ns - OVER_NS)
         if notes:  # they go to the newest shot that came toward the robot, since its swing starts another
-            coming = [one for one in self._open.values() if _is_coming(one.balls) and len(one.balls) >= MIN_STATES]
+            coming = [one for one in self._open.values() if _is_coming(one.balls) and _is_a_shot(one.balls)]
             for shot in [*self.shots[-1:], *coming][-1:]:  # type: ignore[assignment]
                 shot.notes += notes
 
     def finish(self) -> None:
         self._close_until(2**63)
+        self.shots.sort(key=lambda shot: shot.time_s)
+        for number, shot in enumerate(self.shots, 1):
+            shot.number = number
 
     def _close_until(self, t_ns: int) -> None:
         for shot_id in [key for key, shot in self._open.items() if (shot.states[-1].t_capture_ns or 0) < t_ns]:
-            if len((shot := self._open.pop(shot_id)).states) >= MIN_STATES:
+            if _is_a_shot((shot := self._open.pop(shot_id)).balls):
                 self.shots.append(self._score(shot))
             oldest_ns = min([t_ns, *(one.states[0].t_capture_ns or 0 for one in self._open.values())])
             self._events = {key: one for key, one in self._events.items() if one.t_ns > oldest_ns - OVER_NS}
@@ -111,6 +115,10 @@ class ShotLog:
             sigmas_m=[_sigma_at(states, bounce.t_ns - lead_s * 1e9) for lead_s in LEADS_S.tolist()] if bounce else [],
             notes=shot.notes,
         )
+
+
+def _is_a_shot(balls: list[Ball]) -> bool:
+    return len({ball.t_measured_ns for ball in balls}) >= MIN_SIGHTINGS
 
 
 def _is_coming(balls: list[Ball]) -> bool:
