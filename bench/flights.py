@@ -42,13 +42,13 @@ def smooth(samples: np.ndarray, t_start_s: float) -> Trajectory:
     return Trajectory(t_start_s, path_m, ((t_start_s + bounce_s, contact_m),))
 
 
-def rallies(path: Path) -> Iterator[Rally]:
+def rallies(path: Path, count: int = FLIGHTS_A_RUN) -> Iterator[Rally]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         groups = itertools.groupby(csv.DictReader(file), lambda row: row["flight"])
         flights = [np.array([[float(row[name]) for name in "txyz"] for row in rows]) for _, rows in groups]
-    for first in range(0, len(flights), FLIGHTS_A_RUN):
+    for first in range(0, len(flights), count):
         shots: list[Trajectory] = []
-        for samples in flights[first : first + FLIGHTS_A_RUN]:
+        for samples in flights[first : first + count]:
             shots.append(smooth(samples, (shots[-1].t_end_s if shots else 0) + PAUSE_S))
         yield Rally(first, tuple(shots))
 

@@ -78,7 +78,7 @@ def test_the_report_scores_without_truth_and_shows_a_shot(session, page, tmp_pat
     assert (found["shots"], found["landing_0.3s_m"]["median"] < 0.15) == (4, True)
     page.goto(out.as_uri())
     expect(page.locator("h1")).to_have_text("Session report: <b>.mcap")
-    expect(page.locator("[data-shot='1']")).to_contain_text(NOTE)
+    expect(page.locator("[data-shot='3']")).to_contain_text(NOTE)
     page.click("[data-shot='1']")
     expect(page.locator("#video")).to_have_js_property("videoWidth", 800)
     page.click("[data-shot='2']")

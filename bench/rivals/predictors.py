@@ -27,6 +27,8 @@ from ballsight_proto import Ball
 COUNTS = (5, 10, 15, 20, 25, 30, 35, 40)
 SHOWN = (10, 20, 30, 40)
 
+LEARNING_THROWS = 10
+
 
 class Throw(NamedTuple):
     points: list[ThrowPoint]
@@ -58,12 +60,12 @@ def _throws(
 
 def _measured_flights(path: Path) -> list[Throw]:
     throws = []
-    for rally in flights.rallies(path):
+    for rally in flights.rallies(path, 10**6):  # as one session, which the filter learns from
         seen = list(detections_of(rally, flights.RIG))
         states = track_ideally(rally, flights.RIG, flights.SETTINGS, seen)
         steps = [(state.t_capture_ns, state.ball, pair) for state, pair in zip(states, seen, strict=True)]
         throws += _throws(steps, truths_of(rally, flights.PLANE_X_M), flights.RIG, pixels=False)
-    return throws
+    return throws[LEARNING_THROWS:]
 
 
 def _scenes(data: Path) -> tuple[list[list[Throw]], list[list[Throw]]]:

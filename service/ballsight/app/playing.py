@@ -62,8 +62,8 @@ def play(
             position_m = None if ball_m is None else ball_m.tolist()
             link.answer(state, TrueState(t_ns=t_ns, position=position_m, result=match.result))
             pipeline.settle()
-            for watch in watchers:
-                watch(frame, state)
+            for watch in watchers:  # a recording is played by its instants of publishing
+                watch(frame, state.model_copy(update={"t_publish_ns": t_ns}) if terms.stepped else state)
             yield Moment(frame, state, pipeline.rig, None if match.result is result else match.result)
             due = 0 if terms.stepped else math.floor((time.monotonic_ns() - t_zero_ns) / 1e9 * source.fps)
             index, result = max(index + 1, due), match.result

@@ -90,6 +90,7 @@ class CourtTrack(Track):
             self.credibility.add(t_s, measurement, near_m)
         self._unjudged: tuple[float, np.ndarray, np.ndarray] | None = None
         self._heard_elsewhere = False  # since the last message
+        self._witnessed = 0  # sightings by other cameras, which settle its distance
         self.is_return = False  # of a ball that came over the net, and so no serve
         self.bounces_before = self.bounces_recorded = 0
         self.short_flights = 0  # in a row, before this one
@@ -183,7 +184,7 @@ class CourtTrack(Track):
     def hear(self, t_ns: int, measurement: np.ndarray) -> None:
         """Another camera's, of about that instant."""
         self.flight.add_late(measurement)
-        self._heard_elsewhere = True
+        self._heard_elsewhere, self._witnessed = True, self._witnessed + 1
         self.pairs += not self.is_fresh
         self.t_measured_ns, self.t_heard_ns = max(self.t_measured_ns, min(t_ns, self.t_ns)), self.t_ns
         self.position_measured_m = self.flight.position_at(self.context.seconds(self.t_measured_ns))
@@ -245,7 +246,8 @@ class CourtTrack(Track):
         elsewhere = (
             abs(seen_y_m) > OUR_HALF_WIDTH_M or seen_x_m - math.sqrt(self.flight.covariance[X, X]) > FURTHEST_X_M
         )
-        flies = self.credibility.credible and (self.bounces or not self.flight.contradicts_depth)
+        placed = self.bounces or self._witnessed >= CONFIRM_MEASUREMENTS or not self.flight.contradicts_depth
+        flies = self.credibility.credible and placed
         if hop_m < MIN_HOP_M or elsewhere or carried or not flies:
             return 0.0
         coming = state[VX] < 0 and state[X] > intercept.plane_x and self.bounces < MAX_BOUNCES

@@ -51,7 +51,9 @@ LANDMARK_QUESTION = Question(
 
 def as_clicks(rig: Rig, eyes: int) -> list[Click]:
     """Where the near half's points would be clicked."""
-    near = {name: np.array(place_m) for name, place_m in LANDMARKS.items() if not name.startswith("far")}
+    near = {
+        name: np.array(place_m) for name, place_m in LANDMARKS.items() if not name.startswith(("far", "net-singles"))
+    }
     seen = {name: [rig.project(eye, place_m) for eye in range(eyes)] for name, place_m in near.items()}
     return [
         Click(name, eye, place.u_px, place.v_px)

@@ -35,10 +35,10 @@ class Session:
             self._take(state, notes)
         if not self.messages:
             raise InputError(f"{path} has no states: give a recording, or what ballsight track wrote")
-        self.log.finish()
+        self.log.finish(self.notes)
 
     def _take(self, state: BallState, notes: tuple[str, ...]) -> None:
-        self.log.note(state, notes)
+        self.log.note(state)
         self.set_up.note(state)
         if (t_ns := state.t_publish_ns if state.t_capture_ns is None else state.t_capture_ns) is not None:
             self._t_first_ns = t_ns if self._t_first_ns is None else self._t_first_ns

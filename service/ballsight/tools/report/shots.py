@@ -1,6 +1,7 @@
 """Cuts a run's states into shots, and scores each one's predictions against what was then seen."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,7 +33,7 @@ class ScoredShot:
     by_lead: dict[str, list[Miss]]  # for each kind of prediction, at `LEADS_S`
     by_instant: dict[str, list[Miss]]
     sigmas_m: list[float | None]  # of the landing, at `LEADS_S`
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
 
     @property
     def error_m(self) -> float | None:
@@ -44,7 +45,6 @@ class ScoredShot:
 class _Open:
     states: list[BallState] = field(default_factory=list)
     balls: list[Ball] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 class ShotLog:
@@ -56,7 +56,7 @@ class ShotLog:
         self._events: dict[int, Event] = {}
         self._t_first_ns: int | None = None
 
-    def note(self, state: BallState, notes: tuple[str, ...] = ()) -> None:
+    def note(self, state: BallState) -> None:
         if (t_ns := state.t_capture_ns) is not None:
             self._t_first_ns = t_ns if self._t_first_ns is None else self._t_first_ns
             self._events |= {event.id: event for event in state.events}
@@ -65,16 +65,17 @@ class ShotLog:
                 shot.states.append(state)
                 shot.balls.append(ball)
             self._close_until(t_ns - OVER_NS)
-        if notes:  # they go to the newest shot that came toward the robot, since its swing starts another
-            coming = [one for one in self._open.values() if _is_coming(one.balls) and _is_a_shot(one.balls)]
-            for shot in [*self.shots[-1:], *coming][-1:]:  # type: ignore[assignment]
-                shot.notes += notes
 
-    def finish(self) -> None:
+    def finish(self, notes: list[tuple[float, str]]) -> None:
+        """A note goes to the last shot that came toward the robot, since its swing starts another."""
         self._close_until(2**63)
         self.shots.sort(key=lambda shot: shot.time_s)
         for number, shot in enumerate(self.shots, 1):
             shot.number = number
+        coming = [shot for shot in self.shots if shot.coming]
+        for t_s, text in notes:
+            if count := bisect_right(coming, t_s, key=lambda shot: shot.time_s):
+                coming[count - 1].notes.append(text)
 
     def _close_until(self, t_ns: int) -> None:
         for shot_id in [key for key, shot in self._open.items() if (shot.states[-1].t_capture_ns or 0) < t_ns]:
@@ -113,7 +114,6 @@ class ShotLog:
             by_lead={one.kind: [misses(scenes, one.kind, lead_s)[0] for lead_s in LEADS_S.tolist()] for one in truths},
             by_instant=misses_by_instant(scenes),
             sigmas_m=[_sigma_at(states, bounce.t_ns - lead_s * 1e9) for lead_s in LEADS_S.tolist()] if bounce else [],
-            notes=shot.notes,
         )
 
 
