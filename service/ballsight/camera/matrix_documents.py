@@ -44,11 +44,13 @@ def read_document(text: str) -> Document:
         if not any(isinstance(tree, dict) for tree in trees):
             raise ValueError("no keys")
     except (cv2.error, SystemError, yaml.YAMLError, ValueError, RecursionError, OverflowError) as error:
+        line = re.search(r"(?:line |\()(\d+)[ ,)]", str(error))
         cut = text.count("[") > text.count("]") or text.count("{") > text.count("}")
         raise ValueError(
             "it is cut short, or a bracket is missing: copy it again"
             if cut
-            else "it is neither a ZED SN*.conf nor YAML, XML or JSON that can be read: see docs/cameras.md"
+            else "it is neither a ZED SN*.conf nor YAML, XML or JSON that can be read: "
+            + (f"check it near line {line[1]}" if line else "see docs/cameras.md")
         ) from error
     return {name: value for tree in trees if isinstance(tree, dict) for name, value in tree.items()}
 
