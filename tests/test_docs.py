@@ -33,8 +33,8 @@ PIPES = {
     "text": True,
     "env": WITH_ZED | {"PYTHONUNBUFFERED": "1"},
 }
-# These need PyTorch, hours, or data of the user's, so only their arguments are checked.
-NOT_RUN = ("label", "finetune", "evaluate", "train")
+# These need PyTorch, hours, a second computer, or data of the user's, so only their arguments are checked.
+NOT_RUN = ("label", "finetune", "evaluate", "train", "camera")
 
 
 def blocks(language, pages=PAGES):
@@ -103,10 +103,15 @@ def test_the_commands(page, files, monkeypatch):
                     process.wait(0.5)
                 process.send_signal(signal.SIGINT)
                 assert process.wait(30) == 0
+        elif options.command == "play":
+            with running([sys.executable, "-m", "ballsight_proto.example"]) as controller:
+                assert (main(words), controller.wait(10)) == (0, 0)
+        elif options.command in NOT_RUN:
+            continue
         elif "zed" in words or options.command == "bench":
             done = subprocess.run([*COMMAND, *words], **PIPES)
             assert done.returncode == 0, done.stdout
-        elif options.command not in NOT_RUN:
+        else:
             assert main(words) == 0, words
 
 
