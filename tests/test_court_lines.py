@@ -19,7 +19,7 @@ from helpers import free_endpoint, refused, write_yaml
 LENS = make_lens(800, 800, 639.5, 359.5)
 PAIR = Calibration(1280, 720, (LENS, LENS), np.eye(3), np.array([-0.12, 0, 0]))
 BEHIND, BESIDE = (-2.0, 0.6, 1.8, -4, -6, 1), (1.0, -7.5, 2.2, 40, -8, -1)
-STEREO = '[camera]\ncalibration = "pair.yml"\n'
+STEREO = '[camera]\ncalibration = "pair.yml"\nfps = 60\n'
 
 
 def keys(pose):

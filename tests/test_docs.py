@@ -7,7 +7,6 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -115,13 +114,15 @@ def test_the_commands(page, files, monkeypatch):
             assert main(words) == 0, words
 
 
-def test_the_python_snippets(tmp_path, files):
-    (tmp_path / "c").write_text(SIM_POSE)
-    with ExitStack() as stack:
-        stack.enter_context(running([*COMMAND, "run", "zed", "--config", tmp_path / "c"], **PIPES))
-        for snippet in blocks("python"):
-            with running([sys.executable, "-c", snippet], cwd=files, **PIPES) as process:
+@pytest.mark.parametrize("base", [False, True])
+def test_the_python_snippets(tmp_path, files, base):
+    (tmp_path / "c").write_text(SIM_POSE + "[base]\n" * base)
+    with running([*COMMAND, "run", "zed", "--config", tmp_path / "c"], **PIPES):
+        for snippet in [one for one in blocks("python") if ("send_pose" in one) == base]:
+            with running(["timeout", "90", sys.executable, "-c", snippet], cwd=files, **PIPES) as process:
                 wait_for(process, r"^(lands at|\(\d|sent)")
+                process.terminate()
+                process.stdout.read()
 
 
 def test_the_sample_message_is_one():

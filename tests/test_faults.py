@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from ballsight.app import supervisor
+from ballsight.common.tracebacks import TracebackLog
 from ballsight_proto import Subscriber
 from clients import until
 from helpers import COMMAND, SIM_POSE, WITH_ZED, ballsight, free_endpoint, running
@@ -163,3 +164,9 @@ def test_a_numpy_that_another_package_cannot_use_is_named(tmp_path):
     (record / "METADATA").write_text("Name: pyzed\nVersion: 5.1\nRequires-Dist: numpy>=9\n")
     result = ballsight("doctor", "sim", env=os.environ | {"PYTHONPATH": str(tmp_path)})
     assert (result.returncode, "pyzed needs NumPy >=9" in result.stdout) == (1, True)
+
+
+def test_an_interrupt_that_compiled_code_has_wrapped_still_stops_the_loop():
+    (error := SystemError()).__cause__ = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        TracebackLog().report("tracking", error)

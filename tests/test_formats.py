@@ -17,6 +17,8 @@ import yaml
 
 from ballsight import Tracker
 from ballsight.app.opening import open_source
+from ballsight.app.options import Options
+from ballsight.app.playback import Playback
 from ballsight.camera.optics_files import load_calibration
 from ballsight.camera.pose_file import PoseFile
 from ballsight.cli.main import main
@@ -237,7 +239,7 @@ def test_two_files_or_folders_are_one_stereo_source(tmp_path, film):
     assert np.array_equal([frame.image for frame in frames_of(folders, fps=60, **camera)], film[0][:3])
     assert frames_of(f"{tmp_path}/left.mp4,{tmp_path}/right.mp4", **camera)[2].t_capture_ns == pytest.approx(2e9 / 60)
     with pytest.raises(InputError, match=r"camera\.fps"):
-        frames_of(folders, **camera)
+        Playback(folders, Settings(camera=CameraSettings(**camera)), Options())
     (tmp_path / "right" / "2.png").unlink()
     with pytest.raises(InputError, match="has 3 frames"):
         frames_of(folders, fps=60, **camera)

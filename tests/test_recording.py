@@ -82,7 +82,7 @@ def test_replay_from_the_video_is_close(recorded, tmp_path):
 def test_it_is_indexed_mcap_with_schemas(recorded):
     with recorded[0].open("rb") as file:
         summary = make_reader(file).get_summary()
-    assert len(summary.channels) == 6
+    assert len(summary.channels) == 7
     assert "foxglove.CompressedVideo" in {schema.name for schema in summary.schemas.values()}
     assert all(b"$ref" not in schema.data for schema in summary.schemas.values())
 

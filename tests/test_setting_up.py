@@ -95,7 +95,7 @@ def test_points_give_the_pose_and_the_comments_stay(court, config, tmp_path, cap
     ("change", "cause"),
     [
         (lambda rows: rows[:6], "too few"),
-        (lambda rows: [[*rows[0][:2], "300", "600"], *rows[1:]], "near-service-left on line 2 the most"),
+        (lambda rows: [[*rows[0][:2], "300", "600"], *rows[1:]], "without near-service-left on line 2"),
         (lambda rows: [*rows, rows[0]], "already given"),
         (lambda rows: [["the T", "", "1", "2"]], "line 2: give x and y"),
         (lambda rows: [[*rows[0][:2], "1500", "5"]], "outside"),

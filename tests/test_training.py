@@ -149,6 +149,20 @@ def test_finetune_resumes_only_its_own_run_and_exports_what_it_trained(dataset, 
 def test_the_gpu_model_has_nothing_that_a_cuda_graph_cannot_capture():
     """Shape arithmetic and control flow would run on the host."""
     graph = onnx.load(shipped_model().with_name("yolobr-fp16.onnx")).graph
-    plain = {"Add", "Cast", "Concat", "Constant", "Conv", "Div", "Equal", "MaxPool", "Mul", "Relu", "Resize", "Slice"}
+    plain = {
+        "Add",
+        "Sub",
+        "GreaterOrEqual",
+        "Cast",
+        "Concat",
+        "Constant",
+        "Conv",
+        "Div",
+        "MaxPool",
+        "Mul",
+        "Relu",
+        "Resize",
+        "Slice",
+    }
     assert {node.op_type for node in graph.node} <= plain
     assert {weights.data_type for weights in graph.initializer} == {onnx.TensorProto.FLOAT16}

@@ -33,6 +33,8 @@ def assemble(
         raise InputError("this command needs a recording, and the source is a live camera: use ballsight run")
     calibration, size_px = source.calibration, (source.width_px, source.height_px)
     check_settings(settings, stereo=calibration is not None)
+    if calibration or settings.one_camera:
+        source.require_rate()
     if calibration:  # the wrong camera is refused before anything slow
         check_stereo_pose(settings.camera, calibration.serial, calibration.images)
     plan = plan or plan_search(settings, device, search)

@@ -93,10 +93,6 @@ def open_source(name: str, settings: Settings, *, endless: bool = False) -> tupl
             )
         elif len(paths) > 1:
             raise InputError("two eyes need a stereo calibration: set camera.calibration, or give one video")
-        if (camera.calibration or settings.one_camera) and any(map(Path.is_dir, paths)) and not camera.fps:
-            raise InputError(
-                "a folder does not say how quickly its pictures were taken, and 3D needs that: set camera.fps"
-            )
         on_failure.pop_all()
     return source, settings
 

@@ -14,7 +14,7 @@ from ballsight.app.options import Options, is_recording
 from ballsight.app.other_camera import naming, source_of
 from ballsight.app.searches import plan_search
 from ballsight.app.supervisor import START_S, Heartbeat
-from ballsight.audit.report import warning_sentences
+from ballsight.audit.wording import warning_sentences
 from ballsight.camera.feeds import FAULT_PERIOD_S
 from ballsight.camera.source import Source
 from ballsight.common.errors import WELL, InputError

@@ -28,6 +28,7 @@ class PairSource(Source):
             )
             raise InputError(f"the left eye has {one}, and the right one {other}: cut and scale them alike")
         self.fps, self.frame_count = left.fps, left.frame_count
+        self.knows_rate = left.knows_rate
         self._set_size(2 * left.width_px, left.height_px)
 
     def read(self) -> Frame | None:

@@ -26,6 +26,7 @@ class ImageSource(Source):
         if not self._paths:
             raise InputError(f"the folder {folder} holds no images: give one with PNG or JPEG files")
         self.fps, self.frame_count = fps or DEFAULT_FPS, len(self._paths)
+        self.knows_rate = fps is not None
         self._set_size(*load_image(self._paths[0]).shape[1::-1])
         self._queue = enumerate(self._paths)
 

@@ -60,6 +60,7 @@ class Source(ABC):
     height_px: int
     calibration: Calibration | None = None
     frame_count: int | None = None
+    knows_rate = True
     delay = Delay()
     warnings: tuple[str, ...] = ()
     pool: FramePool | None = None
@@ -87,6 +88,12 @@ class Source(ABC):
                 yield item
             elif (faults := faults + 1) > MAX_FAULTS:
                 raise InputError(f"the camera gives no usable frames ({item.status}): run ballsight doctor")
+
+    def require_rate(self) -> None:
+        if not self.knows_rate:
+            raise InputError(
+                "a folder does not say how quickly its pictures were taken, and 3D needs that: set camera.fps"
+            )
 
     def still(self, first: int = 0, count: int = 1) -> np.ndarray:
         """One picture: the median of `count` frames, which has less noise and nobody walking through."""

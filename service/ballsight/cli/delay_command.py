@@ -33,6 +33,7 @@ def main(arguments: Namespace) -> None:
         reader = stack.enter_context(closing(Reader(source)))
         if not source.calibration:
             raise InputError("the delay needs the lens: set camera.calibration")
+        source.require_rate()
         if source.real_time == bool(poses):
             raise InputError("a recording needs --poses, and a camera takes them from base.pose_endpoint")
         rig = Rig.from_settings(source.calibration, settings.camera)

@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 from ballsight.app.opening import files_read
 from ballsight.app.options import Options
 from ballsight.app.playback import Playback
-from ballsight.audit.report import RunReport
 from ballsight.audit.tally_of_play import PlayTally
+from ballsight.audit.wording import RunReport
 from ballsight.common.files import refuse_overwriting, replacing, require_suffix, writing_lines
 
 log = logging.getLogger(__name__)

@@ -14,6 +14,11 @@ class TracebackLog:
         self._counts = Counter[tuple[type, str, int | None]]()
 
     def report(self, what: str, error: Exception) -> None:
+        """Compiled code wraps an interrupt in another error, which must still stop the program."""
+        cause: BaseException | None = error
+        while cause := cause and (cause.__cause__ or cause.__context__):
+            if isinstance(cause, KeyboardInterrupt):
+                raise KeyboardInterrupt from error
         origin = traceback.extract_tb(error.__traceback__)[-1]
         if self._counts[key := (type(error), origin.filename, origin.lineno)] % REPEAT_EVERY == 0:
             log.error("%s failed", what, exc_info=error)

@@ -90,8 +90,8 @@ def _pipeline(source: "Source", settings: Settings, options: Options) -> None:
 def _set_up(frame: "Frame", settings: Settings) -> Iterator[Verdict]:
     """The checks of `run` that need no ball."""
     from ballsight.audit.auditor import FixedAuditor
-    from ballsight.audit.report import warning_sentences
     from ballsight.audit.survey_audit import calibration_finding
+    from ballsight.audit.wording import warning_sentences
     from ballsight.geometry.rig import Rig
     from ballsight.survey.findings import survey
     from ballsight_proto import Health

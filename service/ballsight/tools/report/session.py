@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ballsight.app.options import is_recording
-from ballsight.audit.report import RunReport
+from ballsight.audit.wording import RunReport
 from ballsight.common.errors import WELL, InputError
 from ballsight.record import layout
 from ballsight.record.reader import Recording

@@ -10,7 +10,7 @@ from typing import Any
 import msgpack
 import zmq
 
-from ballsight.audit.report import advice_for, warnings_in_words
+from ballsight.audit.wording import advice_for, warnings_in_words
 from ballsight.common.quantiles import quantile
 from ballsight.geometry.court import SIZES_M
 from ballsight_proto import BallState, Subscriber
