@@ -66,7 +66,7 @@ def test_every_key_of_the_template_is_valid_and_init_replaces_nothing(tmp_path, 
     path = tmp_path / "robot.toml"
     assert main(["init", str(path)]) == 0
     assert load_settings(path).camera.position is None
-    assert parse_settings(re.sub(r"(?m)^# (\w+ = |\[\w+\]$)", r"\1", path.read_text()), path).base
+    assert parse_settings(re.sub(r"(?m)^# (\w+ = |\[[\w.]+\]$)", r"\1", path.read_text()), path).base
     capfd.readouterr()
     assert "File exists" in refused(capfd, "init", path)
 
@@ -79,7 +79,7 @@ def test_points_give_the_pose_and_the_comments_stay(court, config, tmp_path, cap
     before, rows = config.read_bytes(), point_rows(court[1].rig)
     off_m, off_deg = calibrate("points", court[0] / "frames", config, "--points", write_points(tmp_path / "p", rows))
     assert (off_m < 0.02, off_deg < 0.1) == (True, True)
-    assert re.search(r"Error: \d\.\d cm", capfd.readouterr().out)
+    assert re.search(r"good to \d\.\d cm", capfd.readouterr().out)
     clean = config.read_bytes()
     assert set(before.split(b"\r\n")) <= set(clean.split(b"\r\n"))
     assert (load_settings(config).camera.serial, load_settings(config).camera.images) == (42, "raw")
