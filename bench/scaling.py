@@ -21,9 +21,12 @@ if __name__ == "__main__":
     for count in (1, 1, 2, 5, 10):  # the first loads the compiled code
         starts_m = [np.array([10 + ball % 2, 0.7 * ball - 3, 1 + 0.5 * (ball % 3)]) for ball in range(count)]
         rally = Rally(0, tuple(fly(0, start_m, np.array([-5.0, 0, 4])).until(1.4) for start_m in starts_m))
-        seen, start_s = list(detections_of(rally, rig)), time.perf_counter()
-        states = list(track_ideally(rally, rig, settings, seen))
-        print(f"{count} balls: {1e3 * (time.perf_counter() - start_s) / len(states):.2f} ms a frame")
+        seen, states, stamps_s = list(detections_of(rally, rig)), [], [time.perf_counter()]
+        for state in track_ideally(rally, rig, settings, seen, lambda: stamps_s.append(time.perf_counter())):  # noqa: B023
+            states.append(state)
+            stamps_s.append(time.perf_counter())
+        before_ms, after_ms = 1e3 * np.median(np.diff(stamps_s).reshape(-1, 2), axis=0)
+        print(f"{count} balls: {before_ms:.2f} ms before the message, and {after_ms:.2f} ms after it")
     for name, state in (("ten balls", states[30]), ("one ball", states[30].model_copy(update={"others": ()}))):
         payload = encode(state)
         decode_us = 1e3 * timeit.timeit(lambda: decode(payload), number=1000)  # noqa: B023

@@ -1,7 +1,7 @@
 """Tracks a rally from noisy true centres, with no pixels: the filter alone, and quick."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -36,7 +36,11 @@ def detections_of(rally: Rally, rig: Rig) -> Iterator[list[Detection]]:
 
 
 def track_ideally(
-    rally: Rally, rig: Rig, settings: Settings, seen: Iterable[list[Detection]] = ()
+    rally: Rally,
+    rig: Rig,
+    settings: Settings,
+    seen: Iterable[list[Detection]] = (),
+    on_message: Callable[[], None] = lambda: None,
 ) -> Iterator[BallState]:
     tracker = CourtTracker(ledger := Ledger(), settings)
     for index, detections in enumerate(seen or detections_of(rally, rig)):
@@ -57,6 +61,7 @@ def track_ideally(
             others=others,
             events=ledger.events,
         )
+        on_message()
         tracker.resume(view)
         tracker.catch_up(view, [], lambda _: None)
         yield state
