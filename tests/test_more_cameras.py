@@ -18,6 +18,7 @@ from ballsight.app.replay import replay
 from ballsight.cli.main import main
 from ballsight.config.settings import CameraSettings, OneCameraSettings, Settings
 from ballsight.config.settings_file import load_settings, parse_settings
+from ballsight.flight.forecast import Target, call_bounce
 from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.reports import CameraReport
 from ballsight.record.reader import Recording
@@ -221,3 +222,9 @@ def test_a_live_camera_is_killed_and_rejoins_and_the_recording_replays_exactly(t
     recording = Recording(tmp_path / "r.mcap")
     assert any(entry.reports for entry in recording.entries())
     assert all(same for _, same in replay(recording, recording.settings))
+
+
+def test_a_call_that_is_open_at_the_bounce_is_made_from_it():
+    target = Target(Settings().court, Settings().intercept, None)
+    calls = [call_bounce(np.array([x_m, 0, 0, -9, 0, 0]), 0.01 * np.eye(6), 0.033, target) for x_m in (0.3, 0, -0.4)]
+    assert [call["is_in"] for call in calls] == [True, None, False]

@@ -22,7 +22,7 @@ from ballsight.common.errors import WELL, InputError
 from ballsight.config.settings import CameraSettings, Settings
 from ballsight.publish.publisher import Publisher
 from ballsight.publish.sockets import PRIVATE_ENDPOINT
-from ballsight.sim.filming import POSE
+from ballsight.sim.filming import POSE, SimSource
 from ballsight_proto import Subscriber
 from clients import until
 from helpers import SIM_POSE, free_endpoint, rectified_sim
@@ -250,3 +250,12 @@ def test_a_dark_picture_raises_the_exposure_and_the_gain(bench):
         source.read()
     assert bench.settings == {"EXPOSURE": 36, "GAIN": 100}
     assert source.exposure_us() == pytest.approx(4000)
+
+
+def test_a_camera_that_hangs_upside_down_passes_the_imu_check(bench):
+    camera = CameraSettings(**POSE | {"roll_deg": 180})
+    bench.sim = SimSource(bench.sim.rally, camera, calibration=bench.sim.calibration)
+    source = open_zed()
+    pipeline = assemble(source, Settings(camera=camera, court={"lines": False}), "cpu", None, real_time=True)
+    state = until(lambda: pipeline.step(source.read(), source.state), lambda state: state.status != "checking", 30)
+    assert (state.status in WELL, source.up()[1]) == (True, pytest.approx(9.81))

@@ -99,7 +99,7 @@ def forecast(
             further_m, more_m2 = _landing_alone(jacobians[LANDING, along], state, covariance, *alone)
             variance_m2 = covariances.item(LANDING, along, along) + more_m2
             chance *= _chance_in(moments[LANDING][along] + further_m, variance_m2, bounds_m, radius_m)
-        keys |= {"is_in": None if OUT_CHANCE < chance < IN_CHANCE else chance >= IN_CHANCE, "in_probability": chance}
+        keys |= _call(chance)
     if moments[APEX][T_S] < end_s and bounced < MAX_BOUNCES:
         keys["apex"] = instant(moments[APEX])
 
@@ -175,6 +175,17 @@ def _may_yet_reach(knots: np.ndarray, axis: int, level_m: float, speed_sigma_m_s
     short_m, flown_m = knots[-1, X] - level_m, knots[0, X] - knots[-1, X]
     sigma_m = math.hypot(speed_sigma_m_s * knots[-1, T_S], 0.0 if bounced else BOUNCE_SHARE * flown_m)
     return bool(axis == X and bounced < MAX_BOUNCES and short_m < SURE_SIGMAS * sigma_m)
+
+
+def _call(chance: float) -> dict[str, Any]:
+    return {"is_in": None if OUT_CHANCE < chance < IN_CHANCE else chance >= IN_CHANCE, "in_probability": chance}
+
+
+def call_bounce(contact: np.ndarray, covariance: np.ndarray, radius_m: float, target: Target) -> dict[str, Any]:
+    """Of a bounce that has been seen."""
+    bounds_m = _bounds_m(target, contact[VX] < 0)
+    variances_m2 = covariance.diagonal()[:2] + POSE_SIGMA_M**2
+    return _call(math.prod(_chance_in(contact[axis], variances_m2[axis], bounds_m[axis], radius_m) for axis in (X, Y)))
 
 
 def _bounds_m(target: Target, coming: bool) -> tuple[tuple[float, float], tuple[float, float]]:

@@ -10,7 +10,7 @@ import numpy as np
 from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.conditions import Conditions, weigh_calibration
 from ballsight.flight.filter import FlightFilter
-from ballsight.flight.forecast import Target, forecast
+from ballsight.flight.forecast import Target, call_bounce, forecast
 from ballsight.flight.hindsight import EarlyLanding
 from ballsight.flight.launches import is_like_a_serve
 from ballsight.flight.measurements import SIGMA_PX, make_measurement
@@ -222,6 +222,13 @@ class CourtTrack(Track):
             "velocity": contact[VELOCITY].tolist(),
             "covariance": ((covariance[:2, :2] + covariance[:2, :2].T) / 2).tolist(),
         }
+        if self.shot.get("is_in") is None and bool(self.shot.get("is_serve")) == self.is_serve:
+            target = self._target(self.context.settings.intercept)
+            self.shot |= call_bounce(contact, covariance, self.context.settings.ball.diameter_m / 2, target)
+
+    def _target(self, intercept: InterceptSettings) -> Target:
+        launch = self.flight.launch
+        return Target(self.context.settings.court, intercept, launch[0][Y] if launch and self.is_serve else None)
 
     def _has_moved(self, one: Detection) -> bool:
         if self._rig.motion:  # every pixel moves, so only the flight can tell
@@ -266,14 +273,14 @@ class CourtTrack(Track):
         return is_like_a_serve(self.flight.launch[0])
 
     def describe(self, intercept: InterceptSettings) -> Keys:
-        (settings, conditions, _), flight = self.context, self.flight
+        conditions, flight = self.context.conditions, self.flight
         mean, covariance = flight.state, flight.covariance
         if conditions.may_be_calibrated:
             mean, covariance = weigh_calibration(mean, covariance)
         mean, covariance = own = mean, covariance * (excess := flight.excess_variance)
         if not self.bounces:
             mean, covariance = conditions.launches.reweigh(*own, flight.physics, flight.t_s - flight.t_start_s, excess)
-        target = Target(settings.court, intercept, flight.launch[0][Y] if flight.launch and self.is_serve else None)
+        target = self._target(intercept)
         keys, judged = forecast(mean, covariance, own, conditions, self.bounces, self.t_ns, target)
         self._judged = judged or self._judged
         for moment in filter(None, map(keys.get, ("landing", "intercept"))):
