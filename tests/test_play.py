@@ -12,16 +12,20 @@ from playwright.sync_api import expect
 
 from ballsight.app.replay import replay
 from ballsight.cli.main import main
+from ballsight.config.settings import Settings
 from ballsight.config.settings_file import checked
 from ballsight.record.reader import Recording
+from ballsight.sim.ideal import track_ideally
 from ballsight.sim.match import Match
 from ballsight.sim.match_filming import MatchSim
 from ballsight.sim.opponent import STROKES, play_shot
+from ballsight.sim.rally import Rally
+from ballsight.tools.report.shots import ShotLog
 from ballsight_proto import BasePose, ShotDecider, Subscriber, decode
 from ballsight_proto.example import rally
 from ballsight_proto.game import Game, Racket
 from clients import GOLDEN
-from helpers import COMMAND, PIPES, free_endpoint, refused, running, url_of
+from helpers import COMMAND, PIPES, free_endpoint, refused, running, sim_rig, url_of
 
 NOTE = "missed <img src=x>"
 
@@ -91,7 +95,10 @@ def test_the_report_takes_tracks_lines(session, tmp_path, capfd, encoding):
     lines = "".join(state.model_dump_json() + "\r\n" for state in session[1].states)
     (path := tmp_path / "a.jsonl").write_bytes(lines.encode(encoding))
     assert main(["report", str(path), "--out", str(tmp_path / "a.html")]) == 0
-    assert "4 shots that came" in capfd.readouterr().out
+    assert "4 that came" in capfd.readouterr().out
+    path.write_text(lines[:-50])
+    assert main(["report", str(path), "--out", str(tmp_path / "a.html")]) == 0
+    capfd.readouterr()
     for text, cause in ((2 * lines, "another run"), ("{}", "line 1 is not"), ("", "no states")):
         path.write_text(text)
         assert cause in refused(capfd, "report", path, "--out", tmp_path / "a.html")
@@ -162,3 +169,17 @@ def test_in_real_time_a_subscriber_may_act_too(tmp_path):
             landings += [state.ball.landing for state in [subscriber.latest(0.1)] if state and state.ball.landing]
     assert (process.returncode, controller.returncode) == (0, 0)
     assert min(math.dist(one.position[:2], (5.5, 0)) for one in landings) < 4
+
+
+@pytest.mark.parametrize("keys", [{"velocty": (9, 0, 0)}, {"normal": (0, 0, 0)}])
+def test_a_racket_that_would_silently_miss_is_refused(keys):
+    with pytest.raises(ValueError, match=next(iter(keys))):
+        Racket(position=(2, 0, 1), **keys)
+
+
+def test_a_ball_that_drops_from_the_net_is_not_scored_as_a_landing():
+    log, shot = ShotLog(), play_shot(np.random.default_rng(0), 0.2, "net")
+    for state in track_ideally(Rally(0, shot.flights), sim_rig(), Settings()):
+        log.note(state)
+    log.finish([])
+    assert [one.error_m for one in log.shots if one.coming] == [None]

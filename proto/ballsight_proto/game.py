@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgpack
 import zmq
+from pydantic import ConfigDict, field_validator
 
 from ballsight_proto.keys import connect, read_keys
 from ballsight_proto.messages import BallState, Message, Metres, Vector3
@@ -15,9 +16,18 @@ RACKET_ENDPOINT, TRUTH_ENDPOINT = "tcp://127.0.0.1:5557", "tcp://127.0.0.1:5558"
 class Racket(Message):
     """The middle of the strings, their velocity, and the direction that they face, in the court frame."""
 
+    model_config = ConfigDict(extra="forbid")
+
     position: tuple[Metres, Metres, Metres]
     velocity: tuple[Metres, Metres, Metres] = (0, 0, 0)
     normal: tuple[Metres, Metres, Metres] = (1, 0, 0)
+
+    @field_validator("normal")
+    @classmethod
+    def _has_a_direction(cls, normal: Vector3) -> Vector3:
+        if not any(normal):
+            raise ValueError("it must not be zero")
+        return normal
 
 
 class ShotResult(Message):

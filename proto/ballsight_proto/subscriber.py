@@ -15,6 +15,7 @@ from ballsight_proto.wire import MAX_MESSAGE_BYTES, MessageError, decode, encode
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5555"
 MAX_NOTE_BYTES = 200
+SILENT_NS = 200_000_000  # a running service sends at least ten messages a second
 _EVENTS, _READABLE = int(zmq.EVENTS), int(zmq.POLLIN)  # enum arithmetic would cost more than the call
 
 
@@ -143,7 +144,7 @@ class Subscriber:
             endpoint = side_endpoint(self._endpoint, self._newest.side_port)
             if not self._orders or self._orders[0] != endpoint:
                 self._stop_orders()
-                self._orders = endpoint, connect(zmq.DEALER, endpoint, self._keys, (zmq.SNDHWM, 16), (zmq.LINGER, 100))
+                self._orders = endpoint, connect(zmq.DEALER, endpoint, self._keys, (zmq.SNDHWM, 64), (zmq.LINGER, 100))
             while (socket := self._orders[1]).poll(0):
                 socket.recv()
             socket.send(msgpack.packb(keys), zmq.NOBLOCK)
@@ -168,7 +169,7 @@ class Subscriber:
         if len(text.encode()) > MAX_NOTE_BYTES:
             raise ValueError(f"a note is limited to {MAX_NOTE_BYTES} bytes")
         self._pump(0)
-        return self._order(ask="note", text=text)
+        return time.monotonic_ns() - self._t_heard_ns < SILENT_NS and self._order(ask="note", text=text)
 
     def send_pose(self, pose: BasePose) -> bool:
         """False, and nothing is sent, until the service's clock is known, or if its camera is fixed."""

@@ -35,6 +35,8 @@ def source_of(name: str, settings: Settings, main_source: str) -> str:
         raise InputError(
             'a simulated camera sees only a simulated ball: use sim for the main camera, and source = "sim"'
         )
+    if is_sim(source) and not settings.other_cameras[name].position:
+        raise InputError("a simulated camera needs a place: set position and yaw_deg")
     return main_source if is_sim(source) else source
 
 

@@ -9,6 +9,7 @@ from ballsight.tools.report.document import headlines, render
 from ballsight.tools.report.session import Session
 from ballsight.tools.report.shot_videos import videos_of
 from ballsight.tools.report.shots import figures_of
+from ballsight.tools.report.suggestions import suggestions
 
 
 def main(arguments: Namespace) -> None:
@@ -26,8 +27,8 @@ def main(arguments: Namespace) -> None:
         if table:
             table.write_text(json.dumps(_finite(figures), indent=1) + "\n")
     for name, figure in headlines(session, figures).items():
-        print(f"{name:25s}{figure}")
-    print(f"Wrote {arguments.out}.")
+        print(f"{name:27s}{figure}")
+    print(*suggestions(session, figures), f"Wrote {arguments.out}.", sep="\n")
 
 
 def _finite(value: Any) -> Any:

@@ -61,6 +61,10 @@ def _explain(problem: Any) -> str:
     name = ".".join(_keys_of(problem))
     if keys[-1:] == ["[key]"]:
         return f"{keys[1]!r} cannot name a camera: use letters, digits and dashes"
+    if keys[:1] == ["other_cameras"] and problem["type"] == "model_type":
+        return "each other camera needs a name: write its section as [other_cameras.NAME]"
+    if problem["type"] == "too_short" and not problem["input"]:
+        return f"{name} is empty: give at least one, or leave the key out"
     if name.endswith(".position") and problem["type"] in ("missing", "too_long", "tuple_type"):
         return f"{name} needs three numbers: write it as [x, y, z]"
     if problem["type"] == "missing" and keys == _keys_of(problem) and len(keys) > 1:

@@ -4,6 +4,7 @@ import logging
 
 import msgpack
 import zmq
+from pydantic import ValidationError
 
 from ballsight.config.settings import Settings
 from ballsight.publish.sockets import Sockets
@@ -33,6 +34,7 @@ class GameLink:
             self._truths.getsockopt_string(zmq.LAST_ENDPOINT),
         )
         self._racket: Racket | None = None
+        self._refused_for = ""
         self._asker: list[bytes] | None = None
 
     def racket(self, *, wait: bool) -> Racket | None:
@@ -44,10 +46,17 @@ class GameLink:
             try:
                 keys = msgpack.unpackb(payload)
                 self._racket = None if keys is None else Racket.model_validate(keys)
-            except (ValueError, TypeError) as error:
-                self._racket = None
-                log.warning("a message is no racket, and was taken for none: %.200s", " ".join(str(error).split()))
+            except ValidationError as error:
+                problem = error.errors()[0]
+                self._refuse(f"{'.'.join(map(str, problem['loc']))} {problem['msg'].lower()}".strip())
+            except (ValueError, TypeError):
+                self._refuse("it is not msgpack")
         return self._racket
+
+    def _refuse(self, reason: str) -> None:
+        if reason != self._refused_for:
+            log.warning("a racket was refused, so nothing touches the ball: %.200s", reason)
+        self._racket, self._refused_for = None, reason
 
     def answer(self, state: BallState, truth: TrueState) -> None:
         self._truths.send(msgpack.packb(truth.model_dump()))

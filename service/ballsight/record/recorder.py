@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 SLOTS = 6  # frames waiting for the encoder; more are left out of the video
 BACKLOG = 2000  # messages waiting for the disk; more stop the recording
-MAX_NOTES = 8  # for one frame
+MAX_NOTES = 100  # for one frame
 FINISH_S = 10.0
 _NOT_RECORDED: Any = {"network": True, "other_cameras": {"__all__": {"source"}}}  # an address may hold a password
 

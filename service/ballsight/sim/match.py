@@ -51,7 +51,7 @@ class Match:
         """The strings are a disc that has no friction."""
         first, last = (max(0, math.floor((t - flight.t_start_s) / TICK_S)) for t in (t_from_s, t_s))
         path_m = flight.positions_m[first : last + 1] - racket.position
-        normal = np.array(racket.normal) / (math.hypot(*racket.normal) or 1)
+        normal = np.array(racket.normal) / math.hypot(*racket.normal)
         above_m = path_m @ normal
         for tick in np.flatnonzero(above_m[:-1] * above_m[1:] < 0).tolist():
             step_m, part = path_m[tick + 1] - path_m[tick], above_m[tick] / (above_m[tick] - above_m[tick + 1])

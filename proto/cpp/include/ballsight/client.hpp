@@ -61,7 +61,7 @@ class Client {
 
   // Adds a line, such as "swung", to the service's recording. False if it could not be sent.
   bool note(std::string_view text) noexcept try {
-    if (held_->heard != Heard::state || text.size() > kMaxNoteBytes) return false;
+    if (held_->heard != Heard::state || text.size() > kMaxNoteBytes || monotonic_ns() - held_->t_heard_ns > kSilentNs) return false;
     reconnect(notes_, notes_endpoint_, side_of(held_->state.side_port), false);
     for (zmq::message_t reply; notes_.recv(reply, zmq::recv_flags::dontwait);) {
     }
@@ -91,6 +91,7 @@ class Client {
  private:
   static constexpr std::chrono::milliseconds kAskEvery{100};
   static constexpr std::size_t kMaxNoteBytes = 200;
+  static constexpr std::int64_t kSilentNs = 200'000'000;  // a running service sends at least ten messages a second
   enum class Heard { nothing, rubbish, state };
 
   struct Target {

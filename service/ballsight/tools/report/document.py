@@ -37,13 +37,15 @@ def _embedded(kind: str, content: bytes) -> str:
 
 def headlines(session: Session, figures: dict[str, Any]) -> dict[str, str]:
     minutes, seconds = divmod(round(session.duration_s), 60)
-    lines = {"Session": f"{minutes}:{seconds:02d} long, with {len(session.log.shots)} shots"}
-    lines["Scored"] = f"{figures['shots']} shots {figures['scored']}; {figures['bounces']} were seen to bounce"
+    lines = {"Session": f"{minutes} min {seconds} s", "Shots, both ways": str(len(session.log.shots))}
+    lines["Scored"] = f"{figures['shots']} {figures['scored']}, {figures['bounces']} with a seen bounce"
     for key, name in ERRORS.items():
-        if key in figures:
+        if key in figures and math.isinf(figures[key]["median"]):
+            lines[name] = "most shots had no prediction yet"
+        elif key in figures:
             lines[name] = f"median {_metres(figures[key]['median'])}, 90th percentile {_metres(figures[key]['p90'])}"
     if figures["inside_95"] is not None:
-        lines["Inside the 95 % ellipse"] = f"{figures['inside_95']:.0%}"
+        lines["Within their stated error"] = f"{figures['inside_95']:.0%} of all predictions, where 95% is honest"
     if session.latencies_ms:
         p50_ms, p99_ms = (quantile(session.latencies_ms, share) for share in (0.5, 0.99))
         lines["Latency"] = f"median {p50_ms:.1f} ms, 99th percentile {p99_ms:.1f} ms"

@@ -1,5 +1,6 @@
 """Reads a whole session once, and keeps what its report needs."""
 
+import logging
 from array import array
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from ballsight.record import layout
 from ballsight.record.reader import Recording
 from ballsight.tools.report.shots import ShotLog
 from ballsight_proto import BallState
+
+log = logging.getLogger(__name__)
 
 MAX_LINE_CHARACTERS = 1_000_000
 Noted = tuple[BallState, tuple[str, ...]]
@@ -77,6 +80,9 @@ def _lines(path: Path) -> Iterator[Noted]:
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}): check the path") from error
     except ValidationError as error:
+        if last_seq >= 0 and not line.endswith("\n") and len(line) < MAX_LINE_CHARACTERS:
+            log.warning("%s is cut short in line %d: it was read up to there", path, number)
+            return
         raise InputError(
             f"{path}, line {number} is not a ballsight state: give an MCAP recording, or what ballsight track wrote"
         ) from error

@@ -24,8 +24,10 @@ def _worth_seeing(shots: Sequence[ScoredShot]) -> list[ScoredShot]:
 def videos_of(session: Session, numbers: Sequence[int] | None) -> dict[int, bytes]:
     """As MP4, by the shot's number."""
     shots = session.log.shots
-    if numbers and (len(numbers) > MAX_COUNT or not all(1 <= number <= len(shots) for number in numbers)):
-        raise InputError(f"--videos takes up to {MAX_COUNT} of the shots' numbers, and there are {len(shots)} shots")
+    if unknown := [number for number in numbers or () if not 1 <= number <= len(shots)]:
+        raise InputError(f"there is no shot {unknown[0]}, since the report has {len(shots)}: correct --videos")
+    if numbers and len(numbers) > MAX_COUNT:
+        raise InputError(f"--videos is past the limit of {MAX_COUNT} shots: choose fewer")
     videos: dict[int, bytes] = {}
     if session.recording:
         excerpts, opening = Excerpts(session.recording), session.recording.opening

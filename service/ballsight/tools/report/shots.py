@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ballsight.geometry.court import NET_X_M
 from ballsight.tools.evaluate.scenes import Miss, Scene, Truth, misses, misses_by_instant, summarise_misses
 from ballsight_proto import Ball, BallState, Event, sigma_m
 
@@ -16,6 +17,7 @@ HIT_WITHIN_NS, EVENT_SLACK_NS = 400_000_000, 100_000_000
 SEEN_WITHIN_NS = 80_000_000  # a crossing counts as seen if the ball was measured so shortly before it
 MIN_SIGHTINGS = 15  # a ball that was seen less often was only glimpsed, and is mostly some other thing
 SPEED_KNOWN = 0.08  # the largest standard deviation, as a share
+NET_DROP_M = 0.5  # a ball that comes down this near the net has fallen from it
 KMH_PER_M_S, RPM_PER_RAD_S = 3.6, 30 / math.pi
 
 
@@ -92,6 +94,8 @@ class ShotLog:
         t_hit_s = max(hits_ns) / 1e9 if hits_ns else math.nan
         during = [one for one in own if t_from_ns < one.t_ns < t_to_ns + EVENT_SLACK_NS]
         bounce = min((one for one in during if one.kind == "bounce"), key=lambda one: one.t_ns, default=None)
+        netted = any(one.kind == "net" for one in during) or bool(bounce and _is_at_the_net(bounce))
+        bounce = None if netted else bounce
         truths = list(filter(None, [_crossing(states, t_hit_s)]))
         if bounce and bounce.position:
             truths.append(Truth("landing", bounce.t_ns / 1e9, bounce.position[:2], t_hit_s))
@@ -110,7 +114,7 @@ class ShotLog:
             spin_rpm=_topspin_rpm(flying[-1]),
             bounce_m=bounce.position if bounce else None,
             is_in=next((one.is_in for one in reversed(balls) if one.is_in is not None), None),
-            remark=_remark(balls, bounce, during),
+            remark=_remark(balls, bounce, netted),
             by_lead={one.kind: [misses(scenes, one.kind, lead_s)[0] for lead_s in LEADS_S.tolist()] for one in truths},
             by_instant=misses_by_instant(scenes),
             sigmas_m=[_sigma_at(states, bounce.t_ns - lead_s * 1e9) for lead_s in LEADS_S.tolist()] if bounce else [],
@@ -119,6 +123,10 @@ class ShotLog:
 
 def _is_a_shot(balls: list[Ball]) -> bool:
     return len({ball.t_measured_ns for ball in balls}) >= MIN_SIGHTINGS
+
+
+def _is_at_the_net(bounce: Event) -> bool:
+    return bool(bounce.position and abs(bounce.position[0] - NET_X_M) < NET_DROP_M)
 
 
 def _is_coming(balls: list[Ball]) -> bool:
@@ -154,12 +162,12 @@ def _crossing(states: list[BallState], t_hit_s: float) -> Truth | None:
     )
 
 
-def _remark(balls: list[Ball], bounce: Event | None, events: list[Event]) -> str:
+def _remark(balls: list[Ball], bounce: Event | None, netted: bool) -> str:
     unseen = sum(ball.source == "coast" for ball in balls) / len(balls)
     remarks = {
         "serve": balls[-1].is_serve,
-        "met the net": any(event.kind == "net" for event in events),
-        "no bounce was seen": not bounce,
+        "met the net": netted,
+        "no bounce was seen": not (bounce or netted),
         f"unseen in {unseen:.0%} of its frames": unseen > 0.3,
         "no intercept": _is_coming(balls) and not any(ball.intercept for ball in balls),
     }

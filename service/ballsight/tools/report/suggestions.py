@@ -19,7 +19,7 @@ def suggestions(session: Session, figures: dict[str, Any]) -> list[str]:
     rules = {
         "No shot was tracked in 3D. That needs a stereo camera or [one_camera], and a pose from ballsight calibrate "
         "court.": not shots,
-        f"Only {bounces} bounces were seen, which is too few to go by. Record a longer session.": shots and not enough,
+        "Too few bounces were seen to go by. Record a longer session.": shots and not enough,
         f"Only {bounces} of {shots} shots were seen to bounce. Aim the camera so that it sees the ground where they "
         "land.": bounces < SEEN_SHARE * shots,
         "Even 0.3 s ahead the landing is far off. Shorten the exposure, stiffen the mount, check the [ball] settings, "
