@@ -18,6 +18,7 @@ from ballsight.app.replay import replay
 from ballsight.cli.main import main
 from ballsight.config.settings import CameraSettings, OneCameraSettings, Settings
 from ballsight.config.settings_file import load_settings, parse_settings
+from ballsight.flight.conditions import Conditions
 from ballsight.flight.forecast import Target, call_bounce
 from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.reports import CameraReport
@@ -228,3 +229,12 @@ def test_a_call_that_is_open_at_the_bounce_is_made_from_it():
     target = Target(Settings().court, Settings().intercept, None)
     calls = [call_bounce(np.array([x_m, 0, 0, -9, 0, 0]), 0.01 * np.eye(6), 0.033, target) for x_m in (0.3, 0, -0.4)]
     assert [call["is_in"] for call in calls] == [True, None, False]
+
+
+def test_a_fit_that_no_launch_leads_to_is_left_as_it_is():
+    conditions = Conditions(Settings())
+    conditions.launches.learn(np.array([23, 0, 1, -22, 0, 4, 0, 0, 0.0]), np.eye(9))
+    state = np.concatenate([[10, 0, 1, -900, 0, 0, 0, 0, 0], conditions.mean[9:]])
+    assert conditions.launches.reweigh(state, np.eye(len(state)), conditions.physics, 2.0, 1.0)[0] == pytest.approx(
+        state
+    )

@@ -58,7 +58,7 @@ class Launches:
         self._mean, self._covariances = np.zeros(MOTION_SIZE), np.zeros((len(STEADINESS), MOTION_SIZE, MOTION_SIZE))
 
     def learn(self, launch: np.ndarray, covariance: np.ndarray) -> None:
-        if launch[VX] >= 0:
+        if launch[VX] >= 0 or not np.isfinite(covariance).all():
             return
         if self._seen:
             spreads, offset = self._covariances + covariance, launch - self._mean
@@ -88,9 +88,12 @@ class Launches:
 
         Its covariance has been scaled by `excess`.
         """
-        if not self._seen:
-            return state, covariance
-        return _mix(state, covariance, physics, age_s, excess, self._mean, self._covariances, self._weights)
+        try:
+            if self._seen:
+                return _mix(state, covariance, physics, age_s, excess, self._mean, self._covariances, self._weights)
+        except np.linalg.LinAlgError:  # against the drag, a wild fit cannot be traced back to any launch
+            pass
+        return state, covariance
 
 
 @numba.njit(cache=True, nogil=True)
@@ -137,5 +140,7 @@ def _mix(
             weight = weights[index] * np.sqrt(volume) * np.exp(exponent)
             total, shift = total + weight, shift + weight * step
             moment += weight * (narrowed + np.outer(step, step))
+    if not 0 < total < np.inf:
+        return state, covariance
     shift, gain = shift / total, cross @ information
     return state + gain @ shift, covariance + gain @ (moment / total - np.outer(shift, shift) - own) @ gain.T
