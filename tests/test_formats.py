@@ -7,9 +7,11 @@ import resource
 import time
 import tracemalloc
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import av
+import av.filter
 import cv2
 import numpy as np
 import pytest
@@ -245,12 +247,21 @@ def test_two_files_or_folders_are_one_stereo_source(tmp_path, film):
         frames_of(folders, fps=60, **camera)
 
 
-def encode(path, image, x264_parameters, pixel_format="yuv420p"):
+def encode(path, image, x264_parameters, pixel_format="yuv420p", order="prog"):
+    graph = av.filter.Graph()
+    source = graph.add_buffer(width=64, height=64, format=pixel_format, time_base=Fraction(1, 25))
+    graph.link_nodes(source, graph.add("setfield", order), graph.add("buffersink"))
+
+    def flagged(index):
+        (picture := av.VideoFrame.from_ndarray(image, "bgr24").reformat(format=pixel_format)).pts = index
+        graph.vpush(picture)
+        return graph.vpull()
+
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 25, {"crf": "1", "x264-params": x264_parameters})
         stream.codec_context.height, stream.codec_context.width = image.shape[:2]
         stream.codec_context.pix_fmt = pixel_format
-        for picture in (*[av.VideoFrame.from_ndarray(image, "bgr24") for _ in range(3)], None):
+        for picture in (*map(flagged, range(3)), None):
             container.mux(stream.encode(picture))
     return path
 
@@ -259,7 +270,9 @@ def encode(path, image, x264_parameters, pixel_format="yuv420p"):
 def test_an_interlaced_frame_shows_the_field_that_its_stamp_is_of(tmp_path, order, level):
     image = np.full((64, 64, 3), 50, np.uint8)
     image[::2] = 200
-    assert frames_of(encode(tmp_path / "tv.mkv", image, f"{order}=1"))[1].image == pytest.approx(level, abs=5)
+    assert frames_of(encode(tmp_path / "tv.mkv", image, f"{order}=1", order=order))[1].image == pytest.approx(
+        level, abs=5
+    )
 
 
 def test_paper_white_in_pq_video_is_nearly_white(tmp_path):

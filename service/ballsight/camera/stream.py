@@ -55,7 +55,7 @@ class StreamSource(Source):
             return "it has no video"
         self._stream = self._container.streams.video[0]
         self._pictures: Iterator[av.VideoFrame] = self._container.decode(self._stream)
-        self._make_picture = PictureMaker(self._stream)
+        self._make_picture = PictureMaker()
         self._t_first_ns: int | None = None
         self._stamp_ns = self._offset_ns = 0
         return None

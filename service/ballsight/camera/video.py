@@ -72,7 +72,7 @@ class VideoSource(Source):
                 self._damaged += 1
 
     def _stamped(self) -> Iterator[Frame]:
-        make_picture, period_ns = PictureMaker(self._stream), round(1e9 / self._own_fps)
+        make_picture, period_ns = PictureMaker(), round(1e9 / self._own_fps)
         t_ns, shift_ns, index, skipped = None, 0, -1, 0
         for picture in self._decoded():
             index += 1

@@ -83,7 +83,14 @@ class Recording:
                     found.append(Chunk(start, start_ns - zero_ns, end_ns - zero_ns))
         return found
 
-    def entries(self, *, quiet: bool = False, offset: int = 0, only: Container[str] | None = None) -> Iterator[Entry]:
+    def entries(
+        self,
+        *,
+        quiet: bool = False,
+        offset: int = 0,
+        only: Container[str] | None = None,
+        model: type[BallState] = BallState,
+    ) -> Iterator[Entry]:
         """From a chunk's `offset`, the calibration is missing. `only` names the topics to read."""
         topics, parts, calibration = self._topics, dict[str, Any](), None
         for record in self._records(quiet=quiet, offset=offset):
@@ -106,7 +113,7 @@ class Recording:
                     case layout.DETECTIONS:
                         parts["observation"] = layout.StoredObservation.model_validate_json(record.data)
                     case layout.STATE:
-                        yield Entry(BallState.model_validate_json(record.data), calibration, **parts)
+                        yield Entry(model.model_validate_json(record.data), calibration, **parts)
                         parts = {}
             except (ValueError, KeyError) as error:
                 raise InputError(f"{self.path} has a message that cannot be read: {error}") from error

@@ -6,20 +6,34 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from ballsight.app.options import is_recording
 from ballsight.audit.wording import RunReport
 from ballsight.common.errors import WELL, InputError
+from ballsight.common.process import no_automatic_collection
 from ballsight.record import layout
 from ballsight.record.reader import Recording
 from ballsight.tools.report.shots import ShotLog
-from ballsight_proto import BallState
+from ballsight_proto import Ball, BallState
 
 log = logging.getLogger(__name__)
 
 MAX_LINE_CHARACTERS = 1_000_000
 Noted = tuple[BallState, tuple[str, ...]]
+
+
+class _PathlessBall(Ball):
+    model_config = ConfigDict(validate_by_name=False)
+    path: None = Field(None, validation_alias="unread")
+
+
+class _SlimState(BallState):
+    """Without the parts that take the longest to read, and that no report needs."""
+
+    model_config = ConfigDict(validate_by_name=False)
+    ball: _PathlessBall | None = None
+    others: tuple[Ball, ...] = Field((), validation_alias="unread")
 
 
 class Session:
@@ -34,8 +48,9 @@ class Session:
         self.notes: list[tuple[float, str]] = []
         self.messages, self.duration_s, self._frames_dropped = 0, 0.0, 0
         self._t_first_ns: int | None = None
-        for state, notes in _recorded(self.recording) if self.recording else _lines(path):
-            self._take(state, notes)
+        with no_automatic_collection():  # it would take longer than the reading
+            for state, notes in _recorded(self.recording) if self.recording else _lines(path):
+                self._take(state, notes)
         if not self.messages:
             raise InputError(f"{path} has no states: give a recording, or what ballsight track wrote")
         self.log.finish(self.notes)
@@ -59,7 +74,7 @@ class Session:
 
 
 def _recorded(recording: Recording) -> Iterator[Noted]:
-    for entry in recording.entries(only=(layout.STATE, layout.NOTE)):
+    for entry in recording.entries(only=(layout.STATE, layout.NOTE), model=_SlimState):
         yield entry.state, tuple(entry.notes)
 
 
@@ -72,7 +87,7 @@ def _lines(path: Path) -> Iterator[Noted]:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
                 if not line.strip():
                     continue
-                state = BallState.model_validate_json(line)
+                state = _SlimState.model_validate_json(line)
                 if (run_id or state.run_id) != state.run_id or state.seq <= last_seq:
                     raise InputError(f"{path}, line {number}: another run starts here; report each from its own file")
                 run_id, last_seq = state.run_id, state.seq
