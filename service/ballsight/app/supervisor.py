@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from ballsight.common.errors import InputError, naming_clashes, refuse
+from ballsight.common.process import memory_file
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class Heartbeat:
 
     def __init__(self) -> None:
         self._due_s, self._live, self.restarts = multiprocessing.RawValue("d"), multiprocessing.RawValue("b"), 0
-        self._ready, self._saved_state = multiprocessing.RawValue("b"), os.memfd_create("saved_state")
+        self._ready, self._saved_state = multiprocessing.RawValue("b"), memory_file("saved_state")
         self._t_saved_ns = 0
 
     def keep(self, knock_watch: Any) -> None:

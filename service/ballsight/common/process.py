@@ -1,5 +1,6 @@
 """Sets up a process that is ballsight's own. The library leaves its caller's process alone."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -20,6 +21,7 @@ _ENVIRONMENT = {
     "OPENCV_IO_MAX_IMAGE_WIDTH": "8192",  # a huge image is then refused before it is decoded
     "OPENCV_IO_MAX_IMAGE_HEIGHT": "8192",
 }
+_MFD_CLOEXEC = 1
 
 
 class _JournalFormatter(logging.Formatter):
@@ -67,3 +69,10 @@ def no_automatic_collection() -> Iterator[None]:
 def sweep(count: int) -> None:
     if count % SWEEP_EVERY == 0:
         gc.collect()
+
+
+def memory_file(name: str) -> int:
+    """The descriptor of a file that lives in memory. conda's Python is built without `os.memfd_create`."""
+    if (descriptor := int(ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), _MFD_CLOEXEC))) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor

@@ -19,6 +19,7 @@ import numpy as np
 
 from ballsight.camera.source import Fault, Source
 from ballsight.common.errors import InputError
+from ballsight.common.process import memory_file
 from ballsight.config.settings import Settings
 from ballsight.detect.perception import Observation, Perception
 from ballsight.geometry.frame import Detection, Frame
@@ -62,7 +63,7 @@ class Recorder:
             raise InputError(
                 f"cannot write {path} ({error.strerror}): choose a folder that you can write to"
             ) from error
-        os.ftruncate(memory := os.memfd_create("frames"), size := mmap.PAGESIZE + slots * int(np.prod(shape)))
+        os.ftruncate(memory := memory_file("frames"), size := mmap.PAGESIZE + slots * int(np.prod(shape)))
         shared = np.frombuffer(mmap.mmap(memory, size, mmap.MAP_SHARED | mmap.MAP_POPULATE), np.uint8)
         self._busy, self._slots = shared[:slots], shared[mmap.PAGESIZE :].reshape(slots, *shape)
         # In a session of its own, so that it outlives whatever stops the service, and finishes the file.
