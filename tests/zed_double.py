@@ -96,7 +96,7 @@ class InitParameters:
     _serial: int = 0
 
     def __setattr__(self, name, value):
-        if not isinstance(value, kind := self.__annotations__[name]):
+        if not isinstance(value, kind := type(self).__annotations__[name]):
             raise TypeError(f"{name} takes {kind}")
         object.__setattr__(self, name, value)
 
