@@ -18,10 +18,11 @@ BLOCK_PX = 16  # each is moved by whole pixels, since resampling is slow and blu
 UNSEEN = 2**40  # stands for the offset of a block that was out of sight
 FAR_M = 25.0  # to the wall: about the far fence
 MAX_SHIFT_PX = 1e4  # beyond any picture; it also rules out NaN, where the lens model does not reach
-# Of the network's inputs, in frames. A slow background cannot be kept, so an older frame stands in for it.
-AGES = (4, 2, 1)
+# A slow background cannot be kept, so a key frame that is once to twice this old stands in for it. In less time, a ball
+# that comes straight at the camera would not have left its own place.
+KEY_FRAME_S = 0.12
 SAMPLED = 8  # every so many blocks each way show whether the base has moved
-STILL_PX = 1.5  # over the longest age; less is the poses' own noise
+STILL_PX = 1.5  # since the key frame; less is the poses' own noise
 _Past = tuple[np.ndarray, np.ndarray, np.ndarray]  # a frame, and its eyes' axes and centres
 
 
@@ -30,20 +31,26 @@ class Alignment:
         self._lenses = np.stack(rig.lenses)
         self._rays = np.stack([_block_rays(lens, rig.height_px, rig.width_px) for lens in rig.lenses])
         self._few_rays = self._rays[LEFT, SAMPLED // 2 :: SAMPLED, SAMPLED // 2 :: SAMPLED].copy()
-        self._past: deque[_Past] = deque(maxlen=max(AGES))
-        self._images = np.full((len(AGES), rig.height_px, 2 * rig.width_px, 3), 0, np.uint8)
+        self._past: deque[_Past] = deque(maxlen=2)
+        self._keys: deque[_Past] = deque(maxlen=2)
+        self._t_key_ns = 0
+        self._images = np.full((3, rig.height_px, 2 * rig.width_px, 3), 0, np.uint8)
 
     def restart(self) -> None:
         self._past.clear()
+        self._keys.clear()
 
-    def apply(self, history: History, rig: Rig) -> None:
+    def apply(self, history: History, rig: Rig, t_ns: int) -> None:
         """Call it once the history has the frame that `rig` took."""
         now = (rig.eye_from_court, rig.centres_m)
-        pasts = [self._past[-min(age, len(self._past))] for age in AGES] if self._past else []
+        pasts = [self._keys[0], self._past[0], self._past[-1]] if self._past else []
         poses = [part[LEFT] for part in (*now, *pasts[0][1:])] if pasts else []
         if poses and np.abs(_shifts(self._few_rays, self._lenses[LEFT], *poses)).sum(axis=-1).mean() > STILL_PX:
             history.replace_past(list(self._images), partial(self._fill, history.frame, now, pasts))
         self._past.append((history.frame, *now))
+        if not self._keys or t_ns - self._t_key_ns >= KEY_FRAME_S * 1e9:
+            self._keys.append(self._past[-1])
+            self._t_key_ns = t_ns
 
     def _fill(self, new: np.ndarray, now: tuple[np.ndarray, ...], pasts: list[_Past], box: Region) -> None:
         width_px, (rows, columns) = new.shape[1] // 2, box

@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+from ballsight.geometry.frame import BoxPx
+
 TILE_PX = 8  # about a far ball and its streak
 MIN_CHANGE = 9  # grey levels; noise and compression give less
 SCALES = (1, 2, 4)  # of a candidate, in tiles, as of the windows that can show it
@@ -11,6 +13,7 @@ NOISE_LEVELS = 4.0  # added to the change around a candidate, so that a still sc
 YELLOW_LEVELS, MAX_YELLOW_BONUS = 8.0, 6.0
 HUES = np.array([[-1.0, 1, 0], [0, -1, 1]])  # from BGR: how yellow a pixel is, and how orange
 ORANGE_PENALTY = 2.0  # for each level of red over green, as in skin
+LIKELY_FACTOR = 4.0  # it makes up for the player beside the ball, whose own motion lowers the score
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
@@ -78,12 +81,13 @@ def rank_candidates(
     frame: np.ndarray,
     hues: np.ndarray,
     visits: np.ndarray,
+    likely: BoxPx,
     most: int,
 ) -> np.ndarray:
     """Rows of score, u, v, scale, unordered: changes that stand alone, and that turn a place yellow.
 
     `sums` is the integral image of `tiles`. `hues` is `HUES` for this ball's colour. `visits` demotes tiles that were
-    searched lately.
+    searched lately, and those in `likely` are promoted.
     """
     best = np.zeros((most, 4))
     weakest = 0
@@ -100,7 +104,10 @@ def rank_candidates(
                 contrast = core / core_count / (NOISE_LEVELS + (outer - inner) / max(1, outer_count - inner_count))
                 if contrast > alone:
                     alone, scale = contrast, trial
+            u_px, v_px = (column + 0.5) * TILE_PX, (row + 0.5) * TILE_PX
             score = alone / (1 + visits[row, column])
+            if likely[0] < u_px < likely[2] and likely[1] < v_px < likely[3]:
+                score *= LIKELY_FACTOR
             if score * (1 + MAX_YELLOW_BONUS) <= best[weakest, 0]:  # no colour could save it
                 continue
             yellow = 0.0
@@ -115,7 +122,7 @@ def rank_candidates(
             score *= 1 + min(MAX_YELLOW_BONUS, yellow / YELLOW_LEVELS)
             if score > best[weakest, 0]:
                 best[weakest, 0], best[weakest, 3] = score, scale
-                best[weakest, 1], best[weakest, 2] = (column + 0.5) * TILE_PX, (row + 0.5) * TILE_PX
+                best[weakest, 1], best[weakest, 2] = u_px, v_px
                 weakest = int(np.argmin(best[:, 0]))
     return best
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from ballsight.detect.history import History
-from ballsight.geometry.frame import Detection, Hint
+from ballsight.geometry.frame import NOWHERE, BoxPx, Detection, Hint
 
 
 class Search(ABC):
@@ -17,8 +17,8 @@ class Search(ABC):
         history.fill()
         return self.search(history, hints)
 
-    def explore(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
-        """What `search_near` left for later. These hints are further ones."""
+    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE) -> list[Detection]:
+        """What `search_near` left for later. These hints are further ones, and most new balls start in `likely`."""
         return []
 
     def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:

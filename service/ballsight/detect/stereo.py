@@ -1,5 +1,6 @@
 """Detection with a stereo camera, fixed or riding on a base. Depth needs sharp centres, in both eyes."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,10 +10,22 @@ from ballsight.detect.centring import Centring, learnt_background, riding_backgr
 from ballsight.detect.detector import Detector, MakeSearch
 from ballsight.detect.peaks import merge
 from ballsight.detect.shake import shift_px
+from ballsight.geometry import court
 from ballsight.geometry.frame import Detection, Frame, Hint
 from ballsight.geometry.mount import STILL
 from ballsight.geometry.pairing import missing_partners
 from ballsight.geometry.rig import Rig
+
+# The corners of the space in which most shots start: around the opponent's baseline, up to a server's reach.
+STRIKING_ZONE_M = np.array(
+    [
+        *itertools.product(
+            (court.NET_X_M + court.SERVICE_LINE_M, court.FURTHEST_X_M),
+            (-court.DOUBLES_HALF_WIDTH_M, court.DOUBLES_HALF_WIDTH_M),
+            (0.0, court.REACH_M),
+        )
+    ]
+)
 
 
 class StereoDetector(Detector):
@@ -42,7 +55,8 @@ class StereoDetector(Detector):
         return self._found
 
     def explore(self, hints: Sequence[Hint]) -> list[Detection]:
-        found = self._finish_new(self._search.explore(self.history, hints), hints)
+        likely = self._rig.box_around(STRIKING_ZONE_M)
+        found = self._finish_new(self._search.explore(self.history, hints, likely), hints)
         places = missing_partners(self._rig, self._ball_diameter_m, found)
         return found + self._finish(merge(self._search.look_again(self.history, places), self._found + found))
 
@@ -72,7 +86,7 @@ class RidingDetector(StereoDetector):
 
     def take(self, frame: Frame, rig: Rig | None, *, frozen: bool) -> np.ndarray | None:
         if (scene_motion := super().take(frame, rig, frozen=frozen)) is not None:
-            self._alignment.apply(self.history, self._rig)
+            self._alignment.apply(self.history, self._rig, frame.t_capture_ns)
         return scene_motion
 
     def _shaking(self, rig: Rig) -> tuple[float, float]:

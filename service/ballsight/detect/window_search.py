@@ -13,7 +13,7 @@ from ballsight.detect.search import Search
 from ballsight.detect.whole_picture import WholePicture
 from ballsight.detect.window_network import WindowNetwork
 from ballsight.detect.windows import MAX_WINDOWS, Window, covered
-from ballsight.geometry.frame import LEFT, Detection, Hint, in_picture
+from ballsight.geometry.frame import LEFT, NOWHERE, BoxPx, Detection, Hint, in_picture
 
 MAX_TRACK_WINDOWS, MAX_SECOND_LOOKS = 8, 3  # they bound a frame's time: around tracks, and for the right eye's partners
 MIN_SCORE = 2.0  # a candidate must change twice as much as its surroundings
@@ -46,11 +46,11 @@ class WindowSearch(Search):
         self._near = (windows := self._around(history, hints, MAX_TRACK_WINDOWS)), self._run(history, windows)
         return self._near[1]
 
-    def explore(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
+    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE) -> list[Detection]:
         history.fill()
         taken, known = self._near
         windows = self._around(history, [*hints, *self._proposed], MAX_TRACK_WINDOWS, taken)
-        return merge(self._run(history, windows + self._at_motion(history, taken + windows)), known)
+        return merge(self._run(history, windows + self._at_motion(history, taken + windows, likely)), known)
 
     def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         return self._run(history, self._around(history, hints, MAX_SECOND_LOOKS))
@@ -68,11 +68,18 @@ class WindowSearch(Search):
                 windows.append(Window.around(history, hint.eye, hint.u_px, hint.v_px, scale))
         return windows[len(taken) :]
 
-    def _at_motion(self, history: History, taken: list[Window]) -> list[Window]:
+    def _at_motion(self, history: History, taken: list[Window], likely: BoxPx) -> list[Window]:
         """The rest of this frame's windows."""
         tiles = tile_changes(history.background, history.older, history.frame, history.eye_width_px)
         ranked = rank_candidates(
-            tiles, cv2.integral(tiles), history.background, history.frame, self._hues, self._visits, 3 * MAX_WINDOWS
+            tiles,
+            cv2.integral(tiles),
+            history.background,
+            history.frame,
+            self._hues,
+            self._visits,
+            likely,
+            3 * MAX_WINDOWS,
         )
         windows = list(taken)
         for score, u_px, v_px, scale in sorted(ranked.tolist(), reverse=True):

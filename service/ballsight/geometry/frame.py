@@ -10,6 +10,8 @@ from ballsight.geometry.optics import Calibration
 from ballsight_proto import BasePose, Knot
 
 LEFT, RIGHT = 0, 1
+BoxPx = tuple[float, float, float, float]  # left, top, right and bottom
+NOWHERE: BoxPx = (0.0, 0.0, 0.0, 0.0)
 
 
 def in_picture(u_px: float, v_px: float, width_px: int, height_px: int) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from ballsight.config.checks import check_stereo_pose
 from ballsight.config.settings import CameraSettings
 from ballsight.geometry.base_poses import BaseMotion
-from ballsight.geometry.frame import LEFT, RIGHT, Detection
+from ballsight.geometry.frame import LEFT, NOWHERE, RIGHT, BoxPx, Detection
 from ballsight.geometry.lens import CX, CY, FX, pixel_from_ray, ray_from_pixel
 from ballsight.geometry.optics import Calibration
 
@@ -247,6 +247,15 @@ class Rig:
             return None
         u_px, v_px = pixel_from_ray(self.lenses[eye], x / depth_m, y / depth_m)
         return Place(u_px, v_px, depth_m) if -1 < u_px < self.width_px and -1 < v_px < self.height_px else None
+
+    def box_around(self, corners_m: np.ndarray) -> BoxPx:
+        """Roughly where the left eye sees the space between these points, if they are all in front of it."""
+        x, y, depth_m = self.eye_from_court[LEFT] @ (corners_m - self.centres_m[LEFT]).T
+        if depth_m.min() < NEAREST_M:
+            return NOWHERE
+        lens = self.lenses[LEFT]
+        us_px, vs_px = (lens[CX] + lens[FX] * x / depth_m).tolist(), (lens[CY] + lens[FX] * y / depth_m).tolist()
+        return min(us_px), min(vs_px), max(us_px), max(vs_px)
 
     def covers(self, detection: Detection) -> bool:
         """Whether the lens model reaches this pixel."""

@@ -10,7 +10,7 @@ from ballsight.common.errors import InputError
 from ballsight.detect.history import History
 from ballsight.detect.runtime import open_any
 from ballsight.detect.search import Search
-from ballsight.geometry.frame import Detection, Hint
+from ballsight.geometry.frame import NOWHERE, BoxPx, Detection, Hint
 from ballsight.methods.crops import cut
 
 SIDE_PX = 64
@@ -44,8 +44,8 @@ class Verified(Search):
     def search_near(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         return self._passing(history, self._first.search_near(history, hints))
 
-    def explore(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
-        return self._passing(history, self._first.explore(history, hints))
+    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE) -> list[Detection]:
+        return self._passing(history, self._first.explore(history, hints, likely))
 
     def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         return self._passing(history, self._first.look_again(history, hints))

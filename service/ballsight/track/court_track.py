@@ -25,6 +25,7 @@ from ballsight.geometry.pairing import pair_cost
 from ballsight.geometry.rig import Rig
 from ballsight.track.credibility import BOUNCING_M, Credibility
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Keys, Track
+from ballsight.track.stereo_depth import StereoDepth
 
 # The mean confidence, and the sum of it over the pairs. Noise that happens to pair up is faint, and does not last.
 CONFIRM_CONFIDENCE, CONFIRM_SUM = 0.3, 1.5
@@ -54,7 +55,6 @@ OUR_HALF_WIDTH_M = court.DOUBLES_HALF_WIDTH_M + 1.8  # halfway to the next court
 # The priority of a ball: the robot's own business is one that comes toward it.
 BASE_PRIORITY, COMING_FACTOR, MISSING_FACTOR = 0.5, 4.0, 0.5
 BEYOND_FACTOR = 0.5  # behind the far baseline there are other courts, and depth is too rough to tell
-FURTHEST_X_M = court.LENGTH_M + 2.0  # few shots start further back, and those soon come nearer
 UNPROVEN_FACTOR = 0.6  # against a track that has been seen to fall
 
 
@@ -88,6 +88,9 @@ class CourtTrack(Track):
         self._start_m, self.credibility = self.position_measured_m, Credibility(vouched=bool(other) or rig.eyes == 1)
         if not self.credibility.vouched:
             self.credibility.add(t_s, measurement, near_m)
+        self._depth = StereoDepth()
+        if not self.credibility.vouched:
+            self._depth.add(rig, seen, context.conditions)
         self._unjudged: tuple[float, np.ndarray, np.ndarray] | None = None
         self._heard_elsewhere = False  # since the last message
         self._witnessed = 0  # sightings by other cameras, which settle its distance
@@ -162,6 +165,8 @@ class CourtTrack(Track):
             return ()
         self.pairs += len(seen) == rig.eyes
         self.position_measured_m = flight.state[POSITION].copy()
+        if len(seen) > 1 and max(self.position_measured_m[X], self._depth.nearest_x_m) > court.NET_X_M:
+            self._depth.add(rig, seen, self.context.conditions)
         if len(seen) > 1 and not self.credibility.proven:
             self._unjudged = flight.t_s, measurement, rig.triangulate(*seen)
             if not (self.id and self.credibility.credible):  # else it will hardly change this frame's message
@@ -250,9 +255,8 @@ class CourtTrack(Track):
         state, (seen_x_m, seen_y_m, _) = self.flight.state.tolist(), self.position_measured_m.tolist()
         hop_m = state[Z] + state[VZ] ** 2 / (2 * GRAVITY_M_S2)
         carried = self.short_flights >= CARRIED_FLIGHTS and self.is_short
-        elsewhere = (
-            abs(seen_y_m) > OUR_HALF_WIDTH_M or seen_x_m - math.sqrt(self.flight.covariance[X, X]) > FURTHEST_X_M
-        )
+        nearest_x_m = max(seen_x_m - math.sqrt(self.flight.covariance[X, X]), self._depth.nearest_x_m)
+        elsewhere = abs(seen_y_m) > OUR_HALF_WIDTH_M or nearest_x_m > court.FURTHEST_X_M
         placed = self.bounces or self._witnessed >= CONFIRM_MEASUREMENTS or not self.flight.contradicts_depth
         flies = self.credibility.credible and placed
         if hop_m < MIN_HOP_M or elsewhere or carried or not flies:

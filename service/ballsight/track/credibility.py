@@ -20,7 +20,7 @@ PROOF_S, BOUNCING_M = 0.35, 0.4
 # Gravity takes about 0.15 s to show, which a robot cannot spare. Meanwhile what is as fast as a shot is taken for one.
 # Far away its speed is slow to show too, so it is enough that it may be, if it starts within the opponent's reach.
 # If it comes down as quickly as rain does, it can only be a serve, and must start behind the service line.
-SHOT_M_S, SPEED_SIGMAS, RAIN_M_S, REACH_M = 9.0, 2.0, 3.0, 3.4
+SHOT_M_S, SPEED_SIGMAS, RAIN_M_S = 9.0, 2.0, 3.0
 
 
 class Credibility:
@@ -60,5 +60,5 @@ def _log_odds(arc: Parabola) -> float:
 def _is_fast(arc: Parabola, start_m: np.ndarray) -> bool:
     slack_m_s = SPEED_SIGMAS * math.sqrt(arc.covariance[VX, VX] + arc.covariance[VY, VY])
     opponents_x_m = court.NET_X_M + (court.SERVICE_LINE_M if arc.terms[VZ] < -RAIN_M_S else 0)
-    slack_m_s *= 1 if start_m[X] > opponents_x_m and start_m[Z] < REACH_M else -1
+    slack_m_s *= 1 if start_m[X] > opponents_x_m and start_m[Z] < court.REACH_M else -1
     return bool(math.hypot(arc.terms[VX], arc.terms[VY]) + slack_m_s > SHOT_M_S)

@@ -7,7 +7,8 @@ import numpy as np
 
 from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.conditions import DRIFTED_SIGMA_PX, Conditions
-from ballsight.flight.model import DISPARITY_PX, MAX_KNOTS, POSITION, ROW_PX, T_S, VELOCITY, VX, roll_out
+from ballsight.flight.model import DISPARITY_PX, MAX_KNOTS, POSITION, ROW_PX, T_S, VELOCITY, VX, Y, roll_out
+from ballsight.geometry import court
 from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.pairing import pair_up
@@ -27,7 +28,7 @@ RALLY_M_S = 3.0  # along the court; a slower ball that is struck was tossed
 
 
 class CourtTracker(MultiTracker[CourtTrack]):
-    patience = Patience(tentative_s=0.06, recent_s=0.04, ftoc_s=0.095)
+    patience = Patience(tentative_s=0.06, recent_s=0.04, ftoc_s=0.095, ftoc_gate_diameters=4.0)
     bounce_proven_s = BOUNCE_PROVEN_S
 
     def __init__(self, ledger: Ledger, settings: Settings) -> None:
@@ -131,7 +132,8 @@ class CourtTracker(MultiTracker[CourtTrack]):
         assert view.rig
         pairs = pair_up(view.rig, self._settings.ball.diameter_m, detections)
         strong = [pair for pair in pairs if pair[LEFT].confidence + pair[RIGHT].confidence >= 2 * START_CONFIDENCE]
-        return [CourtTrack(view, pair, self._context_at(view.t_ns)) for pair in strong[:room]]
+        ours = [pair for pair in strong if abs(view.rig.triangulate(*pair)[Y]) < court.NEXT_COURT_Y_M]
+        return [CourtTrack(view, pair, self._context_at(view.t_ns)) for pair in ours[:room]]
 
     def _context_at(self, t_ns: int) -> TrackContext:
         self._context = self._context or TrackContext(self._settings, self._conditions, t_ns)

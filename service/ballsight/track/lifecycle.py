@@ -39,6 +39,7 @@ class Patience(NamedTuple):
     tentative_s: float  # a tentative track that is missed for longer is dropped
     recent_s: float  # a confirmed one that is missed for longer has too wide a gate to choose first, or for FTOC
     ftoc_s: float  # FTOC alone would drift onto any moving thing after this
+    ftoc_gate_diameters: float = math.inf  # in a wider gate, the nearest blob is seldom the ball
 
 
 def size_mismatch(one_px: float, other_px: float) -> float:
@@ -278,7 +279,8 @@ class MultiTracker(ABC, Generic[AnyTrack]):
     def _measure(self, track: Track, seen: list[Detection], recover: Recover) -> bool:
         patience = self.patience
         if track.id and (seen or (track.on_ftoc_s < patience.ftoc_s and track.missed_s < patience.recent_s)):
-            missing = [hint for hint in track.hints if all(one.eye != hint.eye for one in seen)]
+            narrow = [hint for hint in track.hints if hint.gate_px < patience.ftoc_gate_diameters * hint.diameter_px]
+            missing = [hint for hint in narrow if all(one.eye != hint.eye for one in seen)]
             seen = [*seen, *filter(None, map(recover, missing))]
         return bool(seen) and track.measure(sorted(seen))
 
