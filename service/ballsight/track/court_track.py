@@ -121,6 +121,17 @@ class CourtTrack(Track):
     def is_short(self) -> bool:
         return self.context.seconds(self.t_measured_ns) - self.flight.t_start_s < SHORT_FLIGHT_S
 
+    @property
+    def is_new(self) -> bool:
+        """Whether its next measurement may be the one that shows it to be a shot."""
+        return not self.id or (self.is_short and not self.credibility.credible and not self._is_elsewhere)
+
+    @property
+    def _is_elsewhere(self) -> bool:
+        seen_x_m, seen_y_m, _ = self.position_measured_m.tolist()
+        nearest_x_m = max(seen_x_m - math.sqrt(self.flight.covariance[X, X]), self._depth.nearest_x_m)
+        return abs(seen_y_m) > OUR_HALF_WIDTH_M or nearest_x_m > court.FURTHEST_X_M
+
     def _missing_s(self, t_ns: int) -> float:
         """For how long it has not been seen, although it should have been in the picture."""
         return (t_ns - max(self.t_heard_ns, self._t_above_ns)) / 1e9
@@ -252,14 +263,12 @@ class CourtTrack(Track):
         return at_rest or t_ns - self.t_measured_ns > OUT_OF_SIGHT_S * 1e9 or self._missing_s(t_ns) > coast_s
 
     def priority(self, intercept: InterceptSettings) -> float:
-        state, (seen_x_m, seen_y_m, _) = self.flight.state.tolist(), self.position_measured_m.tolist()
+        state = self.flight.state.tolist()
         hop_m = state[Z] + state[VZ] ** 2 / (2 * GRAVITY_M_S2)
         carried = self.short_flights >= CARRIED_FLIGHTS and self.is_short
-        nearest_x_m = max(seen_x_m - math.sqrt(self.flight.covariance[X, X]), self._depth.nearest_x_m)
-        elsewhere = abs(seen_y_m) > OUR_HALF_WIDTH_M or nearest_x_m > court.FURTHEST_X_M
         placed = self.bounces or self._witnessed >= CONFIRM_MEASUREMENTS or not self.flight.contradicts_depth
         flies = self.credibility.credible and placed
-        if hop_m < MIN_HOP_M or elsewhere or carried or not flies:
+        if hop_m < MIN_HOP_M or self._is_elsewhere or carried or not flies:
             return 0.0
         coming = state[VX] < 0 and state[X] > intercept.plane_x and self.bounces < MAX_BOUNCES
         missing = self._missing_s(self.t_ns) > MISSING_S

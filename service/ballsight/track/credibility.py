@@ -13,6 +13,7 @@ from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS
 # How a ball falls, with any spin; and how something else does. Each is a mean and a standard deviation.
 BALL_FALL_M_S2, BALL_FALL_SIGMA_M_S2, OTHER_FALL_SIGMA_M_S2 = 10.0, 4.0, 1.5
 PROVEN_LOG_ODDS, REFUTED_LOG_ODDS = 4.0, -2.0
+WOBBLE_M = 0.002  # as a real ball turns, its seams and shading move its centre smoothly, which passes for a curve
 MAX_MISFIT = 9.0  # a mean square in standard deviations: an insect's swerve is no parabola
 SPAN_S = 0.4  # the measurements that are judged together
 # A wing beat is like a fall for a moment. So a fall is proven only by lasting this long, or down to this height.
@@ -42,7 +43,7 @@ class Credibility:
         if len(recent) == 1:
             return
         arc = fit_parabola(np.array([one for _, one, _ in recent]), recent[0][2], place_m)
-        log_odds = _log_odds(arc) if len(recent) >= CONFIRM_MEASUREMENTS else 0.0
+        log_odds = _log_odds(arc, t_s - recent[0][0]) if len(recent) >= CONFIRM_MEASUREMENTS else 0.0
         self._falls = log_odds > 0 if self._falls else log_odds > PROVEN_LOG_ODDS and arc.misfit < MAX_MISFIT
         self.proven = self._falls and bool(t_s - recent[0][0] > PROOF_S or place_m[Z] < BOUNCING_M)
         self.credible = self._falls or (log_odds > REFUTED_LOG_ODDS and (self.vouched or _is_fast(arc, self._start_m)))
@@ -51,8 +52,9 @@ class Credibility:
         self.proven |= self.vouched and self.credible and seen_s > PROOF_S
 
 
-def _log_odds(arc: Parabola) -> float:
-    ball, other = (sigma**2 + arc.fall_sigma_m_s2**2 for sigma in (BALL_FALL_SIGMA_M_S2, OTHER_FALL_SIGMA_M_S2))
+def _log_odds(arc: Parabola, span_s: float) -> float:
+    error_m_s2 = math.hypot(arc.fall_sigma_m_s2, 8 * WOBBLE_M / span_s**2)  # the second gives an arc that high
+    ball, other = (sigma**2 + error_m_s2**2 for sigma in (BALL_FALL_SIGMA_M_S2, OTHER_FALL_SIGMA_M_S2))
     fall_m_s2 = max(arc.fall_m_s2, 0.0)
     return (fall_m_s2**2 / other - (fall_m_s2 - BALL_FALL_M_S2) ** 2 / ball - math.log(ball / other)) / 2
 

@@ -21,7 +21,7 @@ from ballsight_proto import Ball
 START_CONFIDENCE = 0.22  # the mean of both eyes'; fainter pairs would fill the list of tracks
 BOUNCE_PROVEN_S = 0.025  # only a measurement this long after a bounce shows that it happened, and when
 # The message waits for this many balls that could be in play, and while none of them is seen, this many new tracks.
-URGENT_BALLS, URGENT_TENTATIVE = 2, 2
+URGENT_BALLS, URGENT_NEW = 2, 2
 CONTENDER_SHARE = 0.6  # of the highest priority; a ball with less will not be in play by the next frame
 UNSEEN = {"source": "coast", "pixel": None, "diameter_px": None, "confidence": None}
 RALLY_M_S = 3.0  # along the court; a slower ball that is struck was tossed
@@ -72,7 +72,8 @@ class CourtTracker(MultiTracker[CourtTrack]):
         self._due = _contenders(ranked)
         if not any(track.seen for track in self._due):
             self._due += [track for track in ranked if track.contested and track not in self._due][:URGENT_BALLS]
-            self._due += [track for track in self._tracks if not track.id and track.seen][:URGENT_TENTATIVE]
+            new = [track for track in self._tracks if track.seen and track.is_new and track not in self._due]
+            self._due += new[:URGENT_NEW]
         return self._due
 
     def update(self, view: Viewpoint, detections: Sequence[Detection], recover: Recover) -> None:

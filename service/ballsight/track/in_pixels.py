@@ -95,7 +95,9 @@ class PixelTracker(MultiTracker[PixelTrack]):
         return sorted(tracks, key=lambda track: -track.evidence)[:room]
 
     def _succession_cost(self, predecessor: PixelTrack, successor: PixelTrack) -> float:
-        unproven = successor.measurements > 1 and successor.evidence < SUCCESSOR_EVIDENCE
+        # A ball that is struck vanishes at once. One that was fading has more likely faded away.
+        lone_will_do = successor.measurements == 1 and predecessor.evidence > 0
+        unproven = not lone_will_do and successor.evidence < SUCCESSOR_EVIDENCE
         faint = successor.mean_confidence < SUCCESSOR_SHARE * predecessor.mean_confidence
         if unproven or faint or size_mismatch(successor.diameter_px, predecessor.diameter_px) > MAX_SUCCESSOR_MISMATCH:
             return math.inf
