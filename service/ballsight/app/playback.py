@@ -13,6 +13,7 @@ from ballsight.camera.feeds import Reader, in_order
 from ballsight.camera.pose_file import PoseFile, with_poses
 from ballsight.common.addresses import without_secrets
 from ballsight.common.errors import InputError
+from ballsight.config.checks import check_poses
 from ballsight.config.settings import Settings
 from ballsight.geometry.frame import Frame
 from ballsight_proto import BallState
@@ -22,10 +23,7 @@ class Playback:
     """Iterate over it once, for each frame and its state."""
 
     def __init__(self, name: str, settings: Settings, options: Options, poses_file: Path | None = None) -> None:
-        if poses_file and not settings.base:
-            raise InputError(
-                "--poses needs a [base] section in the settings, which makes [camera] the mount on the base"
-            )
+        check_poses(settings, poses_file)
         if settings.base and not (poses_file or brings_poses(name)):
             raise InputError(
                 f"the settings have [base], and {without_secrets(name)} holds no poses: "

@@ -35,7 +35,7 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     history = History(image, 2)
     largest_change(image, image, 1, 1, 0)
     history.learn_background([])
-    history.has_contrast(Detection(LEFT, 40.0, 40.0, 2.2, 0.9, "yolobr", 0.2))
+    history.has_contrast(speck := Detection(LEFT, 40.0, 40.0, 2.2, 0.9, "yolobr", 0.2))
     find_by_outline(history, Hint(LEFT, 40.0, 40.0, 8.0, 8.0, 1.0))
     if not stereo:
         return
@@ -56,8 +56,9 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
             base.add(BasePose(t_ns=step, position=(0, step, 0), quaternion_xyzw=(0, 0, 0, 1)))
             if motion := base.at(step):
                 riding = rig.on_base(motion._replace(rates=np.zeros(6)))
-                alignment.apply(history, riding)
+                alignment.apply(history, riding, 0)
                 history.fill()
+        history.was_there(speck)
         rig = riding
         Landmarks().check(image, 0, rig)
     for frame in range(5):

@@ -168,7 +168,7 @@ def make_parser() -> argparse.ArgumentParser:
     path("replay", "--config", "FILE", "instead of the recorded settings")
     path("track replay", "--out", "FILE.jsonl", "default: standard output")
     path("track", "--video", "FILE.mp4", "also write an annotated video")
-    path("track delay", "--poses", "FILE.jsonl", "the base's poses, for a recording")
+    path("track bench delay", "--poses", "FILE.jsonl", "the base's poses, for a recording")
 
     add("bench delay", "--duration", type=_positive, default=10.0, metavar="SECONDS", help=_DEFAULT)
     add("bench", "--unpaced", action="store_true", help="play a recording as fast as the service goes")

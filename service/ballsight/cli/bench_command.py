@@ -31,7 +31,9 @@ def _measure(arguments: Namespace) -> dict[str, dict[str, dict[str, float]]]:
 
     outputs = (arguments.json, arguments.plot)
     require_suffix(arguments.plot, PLOT_SUFFIXES)
-    refuse_overwriting(outputs, [arguments.config, *files_read(arguments.source, load_settings(arguments.config))])
+    refuse_overwriting(
+        outputs, [arguments.config, arguments.poses, *files_read(arguments.source, load_settings(arguments.config))]
+    )
     with ExitStack() as stack:
         json_path, plot_path = (path and stack.enter_context(replacing(path)) for path in outputs)
         results, totals_ms = measure(arguments)

@@ -1,6 +1,7 @@
 """Refuses settings that are each valid, but contradict each other or the source."""
 
 import logging
+from pathlib import Path
 
 from ballsight.common.errors import InputError
 from ballsight.config.settings import CameraSettings, Settings
@@ -63,3 +64,8 @@ def warn_of_omissions(settings: Settings, *, stereo: bool) -> None:
         log.warning("taking 0 for camera.%s", ", ".join(unset))
     if settings.camera.position and not stereo and not settings.one_camera:
         log.warning("camera.position is set but camera.calibration is not, so this is one camera: no 3D, no landing")
+
+
+def check_poses(settings: Settings, poses_file: Path | None) -> None:
+    if poses_file and not settings.base:
+        raise InputError("--poses needs a [base] section in the settings, which makes [camera] the mount on the base")

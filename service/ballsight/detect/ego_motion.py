@@ -16,6 +16,7 @@ RENEW_S, RENEW_LOST_S = 0.5, 0.12  # corners drift and leave; they are renewed s
 # The optical flow's window, pyramid and end: small and coarse, since only the median shift matters.
 FLOW_WINDOW_PX, FLOW_LEVELS, FLOW_STEPS, FLOW_SETTLED_PX = 9, 3, 8, 0.02
 RESTING_S = 0.4  # a hand-held camera does not keep still for so long
+URGENT_PX = 1.0  # a frame; a slower drift can be made up for one frame late
 MIN_MOTION_PX = 0.06  # in the small picture; less is noise
 # A player or a car moves some corners; only the camera moves this share of them alike.
 MIN_AGREEING_SHARE, AGREEING_PX, RANSAC_TRIALS = 0.4, 0.6, 60
@@ -47,13 +48,13 @@ class EgoMotion:
     def follow(self, image: np.ndarray, t_ns: int) -> np.ndarray:
         """The 2x3 map from a pixel of the last image to the same part of the scene in this one.
 
-        A camera at rest is only checked in `settle`, so the first step of a pan comes with the next image's.
+        A camera that is at rest, or only drifts, is checked in `settle`, so its step comes with the next image's.
         """
-        moving, self._t_ns = self.is_moving, t_ns
+        moving, self._t_ns, owed, self._owed = self.is_moving, t_ns, self._owed, STILL
         if not moving:
             self._unmeasured = image
-            return STILL
-        owed, self._owed, motion = self._owed, STILL, self._measure(image)
+            return owed
+        motion = self._measure(image)
         return motion if owed is STILL else motion @ np.vstack([owed, (0, 0, 1)])
 
     def _measure(self, image: np.ndarray) -> np.ndarray:
@@ -70,12 +71,15 @@ class EgoMotion:
                 criteria=stop,
             )
             before, after = before[found.ravel() == 1], after[found.ravel() == 1]
-            if len(before) >= MIN_CORNERS and np.median(np.abs(after - before).sum(axis=2)) > MIN_MOTION_PX:
+            step_px = np.median(np.abs(after - before).sum(axis=2)) if len(before) >= MIN_CORNERS else 0.0
+            if step_px > MIN_MOTION_PX:
                 fit, agree = cv2.estimateAffinePartial2D(
                     before, after, ransacReprojThreshold=AGREEING_PX, maxIters=RANSAC_TRIALS
                 )
                 if fit is not None and agree.sum() >= max(MIN_CORNERS, MIN_AGREEING_SHARE * len(before)):
-                    motion, self._t_moved_ns = fit * (1, 1, self._scale), self._t_ns
+                    motion = fit * (1, 1, self._scale)
+                    if step_px * self._scale > URGENT_PX:
+                        self._t_moved_ns = self._t_ns
             self._corners = after
         self._before = small
         return motion

@@ -98,7 +98,7 @@ class History:
         reach_px = one.diameter_px / 2 + CONTEXT_PX
         now = self.frame[self.box(one.eye, one.u_px, one.v_px, reach_px)]
         before = self.background[self.box(one.eye, one.u_px, one.v_px, reach_px + MISALIGNED_PX)]
-        return bool(now.size and cv2.matchTemplate(before, now, cv2.TM_CCOEFF_NORMED).max() > ALIKE)
+        return bool(now.size and _likeness(np.ascontiguousarray(now), np.ascontiguousarray(before)) > ALIKE)
 
     def learn_background(self, balls: Sequence[Detection]) -> None:
         """Spares the tracked balls: a far one lingers, and would fade into the background."""
@@ -127,6 +127,27 @@ def _contrast(image: np.ndarray, top: int, bottom: int, left: int, right: int) -
                 low, high = min(low, image[y, x, channel]), max(high, image[y, x, channel])
         widest = max(widest, high - low)
     return widest
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _likeness(patch: np.ndarray, image: np.ndarray) -> float:
+    """The best correlation at any place in `image`, as by `cv2.matchTemplate`, whose set-up alone takes longer."""
+    rows, columns, best = patch.shape[0], patch.shape[1], 0.0
+    own = patch.astype(np.float32)
+    for channel in range(3):
+        own[..., channel] -= own[..., channel].mean()
+    own_rows, own_squares = own.reshape(rows, -1), (own**2).sum()
+    for top, left in np.ndindex(image.shape[0] - rows + 1, image.shape[1] - columns + 1):
+        product, squares, blue, green, red = np.float32(0), 0, 0, 0, 0
+        for row in range(rows):
+            levels = image[top + row, left : left + columns].reshape(-1)
+            for at in range(3 * columns):
+                product, squares = product + own_rows[row, at] * np.float32(levels[at]), squares + int(levels[at]) ** 2
+            for at in range(0, 3 * columns, 3):
+                blue, green, red = blue + levels[at], green + levels[at + 1], red + levels[at + 2]
+        variance = squares - (blue**2 + green**2 + red**2) / (rows * columns)
+        best = max(best, product / np.sqrt(own_squares * variance + 1))
+    return best
 
 
 def _shift(

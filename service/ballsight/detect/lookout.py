@@ -2,11 +2,13 @@
 
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from ballsight.common.giving_way import GivingWay
 from ballsight.detect.base_shake import Landmarks
 from ballsight.detect.knock import KnockWatch
 from ballsight.geometry.frame import Frame
@@ -64,11 +66,13 @@ class StereoLookout(Lookout):
     def __init__(self, *, lines: bool, real_time: bool) -> None:
         self._lines, self._real_time, self._worker = lines, real_time, ThreadPoolExecutor(1, "survey")
         self._job: _Job | None = None
+        self._giving_way = GivingWay()
         self._t_surveyed_ns: int | None = None
         self._t_search_ns, self._search_every_s = -(2**63), SURVEY_EVERY_S
 
     def check(self, frame: Frame, rig: Rig | None) -> Outlook:
         assert rig
+        self._giving_way.note_frame()
         if self._t_surveyed_ns is None and not self._job:
             self._start(frame, rig)
         found = self._collect(frame.t_capture_ns)
@@ -90,7 +94,9 @@ class StereoLookout(Lookout):
 
     def _survey(self, frame: Frame, rig: Rig, anywhere: bool) -> Survey:
         """It holds the frame, whose memory would otherwise go back to the camera."""
-        found = survey(frame.image, frame.up, rig, lines=self._lines, anywhere=anywhere)
+        can_wait = self._real_time and self._t_surveyed_ns is not None  # no ball is published before the first
+        with self._giving_way.in_this_thread() if can_wait else nullcontext():
+            found = survey(frame.image, frame.up, rig, lines=self._lines, anywhere=anywhere)
         if found.court and rig.shake is not None:  # the pose that is kept is the one without the shake
             found.court.pose = tuple(rig.at_pose(found.court.pose).shaken(-rig.shake).pose.tolist())
             found.assumed_pose = tuple(rig.shaken(-rig.shake).pose.tolist())

@@ -7,6 +7,7 @@ from ballsight.geometry.frame import BoxPx
 
 TILE_PX = 8  # about a far ball and its streak
 MIN_CHANGE = 9  # grey levels; noise and compression give less
+NOISE_FACTOR = 1.4  # on the mean tile's change, which in poor light is noise; few tiles of noise alone pass this
 SCALES = (1, 2, 4)  # of a candidate, in tiles, as of the windows that can show it
 NOISE_LEVELS = 4.0  # added to the change around a candidate, so that a still scene does not divide by zero
 # A candidate's score grows by itself for each of these grey levels that it has turned yellow, up to this many times.
@@ -90,11 +91,11 @@ def rank_candidates(
     searched lately, and those in `likely` are promoted.
     """
     best = np.zeros((most, 4))
-    weakest = 0
+    weakest, least = 0, max(MIN_CHANGE, NOISE_FACTOR * sums[-1, -1] / tiles.size)
     for row in range(tiles.shape[0]):
         for column in range(tiles.shape[1]):
             peak = tiles[row, column]
-            if peak < MIN_CHANGE or not _is_summit(tiles, row, column):
+            if peak < least or not _is_summit(tiles, row, column):
                 continue
             alone, scale = 0.0, 1
             for trial in SCALES:

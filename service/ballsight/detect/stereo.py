@@ -13,9 +13,10 @@ from ballsight.detect.shake import shift_px
 from ballsight.geometry import court
 from ballsight.geometry.frame import Detection, Frame, Hint
 from ballsight.geometry.mount import STILL
-from ballsight.geometry.pairing import missing_partners
+from ballsight.geometry.pairing import missing_partners, pair_up
 from ballsight.geometry.rig import Rig
 
+ROUGH_PAIR_COST = 1.3  # two of the network's own centres that are this far from a pair may make one once centred
 # The corners of the space in which most shots start: around the opponent's baseline, up to a server's reach.
 STRIKING_ZONE_M = np.array(
     [
@@ -56,19 +57,27 @@ class StereoDetector(Detector):
 
     def explore(self, hints: Sequence[Hint]) -> list[Detection]:
         likely = self._rig.box_around(STRIKING_ZONE_M)
-        found = self._finish_new(self._search.explore(self.history, hints, likely), hints)
+        found = self._sifted(self._search.explore(self.history, hints, likely))
         places = missing_partners(self._rig, self._ball_diameter_m, found)
-        return found + self._finish(merge(self._search.look_again(self.history, places), self._found + found))
+        found += self._sifted(merge(self._search.look_again(self.history, places), self._found + found))
+        # Centring is slow, and only a detection that may start or extend a track needs it.
+        moving = [one for one in (*self._found, *found) if not one.scenery]
+        paired = set(itertools.chain(*pair_up(self._rig, self._ball_diameter_m, moving, ROUGH_PAIR_COST)))
+        wanted = (one in paired or any(hint.admits(one) for hint in hints) for one in found)
+        return [self._centred(one) if sharpen else one for one, sharpen in zip(found, wanted, strict=True)]
 
     def settle(self, balls: Sequence[Detection]) -> None:
         self._centring.settle(balls)
         super().settle(balls)
 
     def _finish(self, found: list[Detection]) -> list[Detection]:
-        return [self._centring.centre(self.history, one) for one in self._visible(found)]
+        return [self._centred(one) for one in self._sifted(found)]
 
-    def _finish_new(self, found: list[Detection], hints: Sequence[Hint]) -> list[Detection]:
-        return self._finish(found)
+    def _sifted(self, found: list[Detection]) -> list[Detection]:
+        return self._visible(found)
+
+    def _centred(self, one: Detection) -> Detection:
+        return self._centring.centre(self.history, one)
 
 
 class RidingDetector(StereoDetector):
@@ -96,13 +105,6 @@ class RidingDetector(StereoDetector):
         if not self.history.shifted:  # else an older frame stands in for it
             super()._learn_background(balls)
 
-    def _marked(self, found: list[Detection]) -> list[Detection]:
+    def _sifted(self, found: list[Detection]) -> list[Detection]:
         history = self.history
         return [one._replace(scenery=history.shifted and history.was_there(one)) for one in self._visible(found)]
-
-    def _finish(self, found: list[Detection]) -> list[Detection]:
-        return [self._centring.centre(self.history, one) for one in self._marked(found)]
-
-    def _finish_new(self, found: list[Detection], hints: Sequence[Hint]) -> list[Detection]:
-        wanted = (one for one in self._marked(found) if not one.scenery or any(hint.admits(one) for hint in hints))
-        return [self._centring.centre(self.history, one) for one in wanted]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
+import numba
 import numpy as np
 
 from ballsight.config.settings import BaseSettings
@@ -37,6 +38,24 @@ def _turn(start: Sequence[float], end: Sequence[float]) -> tuple[float, float, f
     sine, cosine = math.hypot(u, v, t), w * d + x * a + y * b + z * c
     scale = math.copysign(2 * math.atan2(sine, abs(cosine)) / sine, cosine) if sine else 0.0
     return u * scale, v * scale, t * scale
+
+
+@numba.njit(cache=True, nogil=True)
+def _fit_lines(
+    offsets_s: np.ndarray, samples: np.ndarray, unseen_s2: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each column: its value at offset 0, its rate, and the error from the scatter and from a swerve unseen."""
+    now, rates, jitter, count = np.empty(6), np.empty(6), np.empty(6), len(offsets_s)
+    middle_s = offsets_s.mean()
+    about_s = offsets_s - middle_s
+    squares_s2 = (about_s**2).sum()
+    for axis in range(6):
+        rates[axis] = (about_s * samples[:, axis]).sum() / squares_s2
+        now[axis] = samples[:, axis].mean() - rates[axis] * middle_s
+        scatter = ((samples[:, axis] - now[axis] - rates[axis] * offsets_s) ** 2).sum() / max(1, count - 2)
+        swerve = (HARDEST_M_S2 if axis < 3 else HARDEST_RAD_S2) * unseen_s2 / 4
+        jitter[axis] = math.sqrt(scatter * (1 / count + middle_s**2 / squares_s2) + swerve**2)
+    return now, rates, jitter
 
 
 class PoseHistory:
@@ -73,15 +92,11 @@ class PoseHistory:
         if (covariance_root := self._covariance_root(poses[after])) is None:
             return None
         samples = np.array([(*pose.position, *_turn(near[0].quaternion_xyzw, pose.quaternion_xyzw)) for pose in near])
-        offsets_s = np.array([pose.t_ns - t_ns for pose in near]) / 1e9
-        design = np.column_stack([np.ones(len(near)), offsets_s])
-        unit_covariance = np.linalg.inv(design.T @ design)
-        now, rates = fit = unit_covariance @ design.T @ samples
-        scatter = ((samples - design @ fit) ** 2).sum(axis=0) / max(1, len(near) - 2) * unit_covariance[0, 0]
+        offsets_s = np.array([(pose.t_ns - t_ns) / 1e9 for pose in near])
         unseen_s2 = abs((poses[after].t_ns - t_ns) * (t_ns - poses[after - 1].t_ns)) / 1e18
-        swerve = np.repeat([HARDEST_M_S2, HARDEST_RAD_S2], 3) * unseen_s2 / 4
+        now, rates, jitter = _fit_lines(offsets_s, samples, unseen_s2)
         rotation = cv2.Rodrigues(now[3:])[0] @ cv2.Rodrigues(np.array(_turn((0, 0, 0, 1), near[0].quaternion_xyzw)))[0]
-        return BaseMotion(now[:3], rotation, rates, covariance_root, np.sqrt(scatter + swerve**2))
+        return BaseMotion(now[:3], rotation, rates, covariance_root, jitter)
 
     def _covariance_root(self, pose: BasePose) -> np.ndarray | None:
         if pose.covariance == self._rooted[0]:  # most bases state the same one again and again

@@ -25,14 +25,16 @@ def pair_cost(rig: Rig, ball_diameter_m: float, left: Detection, right: Detectio
     return math.hypot((left_v - right_v) / (ROW_TOLERANCE_PX + ROW_TOLERANCE_DIAMETERS * diameter_px), resized)
 
 
-def pair_up(rig: Rig, ball_diameter_m: float, detections: Sequence[Detection]) -> list[tuple[Detection, Detection]]:
+def pair_up(
+    rig: Rig, ball_diameter_m: float, detections: Sequence[Detection], max_cost: float = 1.0
+) -> list[tuple[Detection, Detection]]:
     """Disjoint pairs, likeliest first."""
     options = [
         (cost**2 - left.confidence - right.confidence, left, right)
         for left in detections
         if left.eye == LEFT
         for right in detections
-        if right.eye == RIGHT and (cost := pair_cost(rig, ball_diameter_m, left, right)) < 1
+        if right.eye == RIGHT and (cost := pair_cost(rig, ball_diameter_m, left, right)) < max_cost
     ]
     pairs: list[tuple[Detection, Detection]] = []
     for _, left, right in sorted(options):

@@ -16,11 +16,13 @@ import numpy as np
 
 from ballsight.app.opening import brings_poses, open_source
 from ballsight.app.options import Options
+from ballsight.camera.pose_file import PoseFile, with_poses
 from ballsight.camera.source import Source
 from ballsight.common.addresses import without_secrets
 from ballsight.common.errors import InputError
 from ballsight.common.pool import FramePool
 from ballsight.common.process import set_up_process
+from ballsight.config.checks import check_poses
 from ballsight.config.settings import Settings
 from ballsight.geometry.frame import Frame
 from ballsight.publish.publisher import Publisher
@@ -39,13 +41,13 @@ ROW = np.dtype([("seq", "i8"), ("status", "S16"), ("t_arrival_ns", "i8"), ("ends
 class Looped(Source):
     """The first seconds of a recording, decoded beforehand into memory like a camera's, and played over and over."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, poses: PoseFile | None = None) -> None:
         self.origin, self.fps, self.calibration = source.origin, source.fps, source.calibration
         self._set_size(source.width_px, source.height_px)
         most = min(round(LOOP_S * self.fps), LOOP_BYTES // (3 * self.width_px * self.height_px))
         self.pool, frames = FramePool(self.height_px, self.width_px, most), []
         with closing(source):
-            for frame in itertools.islice(source.frames(), most):
+            for frame in itertools.islice(with_poses(source.frames(), poses) if poses else source.frames(), most):
                 np.copyto(image := self.pool.take(), frame.image)
                 frames.append(replace(frame, image=image))
         if not frames:
@@ -62,8 +64,9 @@ def run(options: Namespace, pipe: Connection) -> None:
     set_up_process()
     try:
         settings = Options.of(options).settings_for(options.source)
-        if settings.base and not brings_poses(options.source):
-            log.warning("no poses come to a benchmark, so the base is taken to stand still")
+        check_poses(settings, options.poses)
+        if settings.base and not (options.poses or brings_poses(options.source)):
+            log.warning("without --poses, the base is taken to stand still")
             settings = settings.model_copy(update={"base": None}).with_keys("camera", relative_to=None)
         with closing(Publisher(PRIVATE_ENDPOINT)) as publisher, ExitStack() as stack:
             pipe.send(publisher.endpoint)
@@ -93,7 +96,7 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher, stack
     )
     rows["seq"], own_bytes, count = -1, rows.nbytes, 0  # filled now, so that the benchmark itself does not grow
     if source.origin != "live":
-        source = Looped(source)
+        source = Looped(source, options.poses and PoseFile(options.poses))
         own_bytes += source.pool.memory.nbytes if source.pool else 0
     t_loading_s += time.monotonic() - t_opening_s  # decoding the frames is no part of a start
     ends_ns = dict.fromkeys(STAGES, 0)
