@@ -14,7 +14,7 @@ from ballsight.flight.conditions import Conditions
 from ballsight.flight.forecast import Target, forecast
 from ballsight.flight.measurements import make_measurement
 from ballsight.flight.milestones import milestones
-from ballsight.flight.model import MOTION_SIZE, VELOCITY, propagate
+from ballsight.flight.model import MAX_KNOTS, MOTION_SIZE, VELOCITY, propagate, roll_out
 from ballsight.flight.parabola import fit_parabola
 from ballsight.geometry.base_poses import PoseHistory
 from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
@@ -74,6 +74,7 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     state, covariance = conditions.prior(0.0, near_m)
     state[VELOCITY], sure = (-8.0, 0.0, 1.0), 1e-9 * covariance
     forecast(state, sure, (state, sure), conditions, 0, 0, Target(CourtSettings(net=False), settings.intercept, None))
+    roll_out(state, conditions.physics, 0.1, MAX_KNOTS)
     propagate(state, conditions.physics, 0.1)
     milestones(state, conditions.physics, 0, 0, 0.0, 0.0)
     conditions.launches.learn(-np.ones(MOTION_SIZE), np.eye(MOTION_SIZE))

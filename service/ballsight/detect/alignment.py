@@ -33,19 +33,22 @@ class Alignment:
         self._few_rays = self._rays[LEFT, SAMPLED // 2 :: SAMPLED, SAMPLED // 2 :: SAMPLED].copy()
         self._past: deque[_Past] = deque(maxlen=2)
         self._keys: deque[_Past] = deque(maxlen=2)
-        self._t_key_ns = 0
+        self._t_key_ns, self.is_moving = 0, False
         self._images = np.full((3, rig.height_px, 2 * rig.width_px, 3), 0, np.uint8)
 
     def restart(self) -> None:
         self._past.clear()
         self._keys.clear()
+        self.is_moving = False
 
     def apply(self, history: History, rig: Rig, t_ns: int) -> None:
         """Call it once the history has the frame that `rig` took."""
         now = (rig.eye_from_court, rig.centres_m)
         pasts = [self._keys[0], self._past[0], self._past[-1]] if self._past else []
         poses = [part[LEFT] for part in (*now, *pasts[0][1:])] if pasts else []
-        if poses and np.abs(_shifts(self._few_rays, self._lenses[LEFT], *poses)).sum(axis=-1).mean() > STILL_PX:
+        moved_px = np.abs(_shifts(self._few_rays, self._lenses[LEFT], *poses)).sum(axis=-1).mean() if poses else 0.0
+        was_moving, self.is_moving = self.is_moving, bool(moved_px > STILL_PX)
+        if self.is_moving or was_moving:  # the last aligned images start the slow background
             history.replace_past(list(self._images), partial(self._fill, history.frame, now, pasts))
         self._past.append((history.frame, *now))
         if not self._keys or t_ns - self._t_key_ns >= KEY_FRAME_S * 1e9:

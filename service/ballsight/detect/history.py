@@ -67,11 +67,24 @@ class History:
 
     def fill(self, box: Region | None = None) -> None:
         """Makes this box of every image ready to be read; or without one, all of them."""
-        if not self._fills or (box and any(_holds(done, box) for done in self._filled)):
+        if not self._fills:
             return
-        for fill in self._fills:
-            fill(box or (slice(0, len(self.frame)), slice(0, self.frame.shape[1])))
-        self._fills, self._filled = (self._fills, [*self._filled, box]) if box else ([], [])
+        for part in [box] if box else map(self.eye_box, range(self.eyes)):
+            if not any(_holds(done, part) for done in self._filled):
+                for fill in self._fills:
+                    fill(part)
+                self._filled.append(part)
+        if not box:
+            self._fills, self._filled = [], []
+
+    def abandon_past(self) -> None:
+        """Finishes the newest frame alone. The next one must come with a `replace_past`."""
+        del self._fills[-1:]
+        self.fill()
+        self._filled = []
+
+    def eye_box(self, eye: int) -> Region:
+        return slice(0, len(self.frame)), slice(eye * self.eye_width_px, (eye + 1) * self.eye_width_px)
 
     def box(self, eye: int, u_px: float, v_px: float, reach_px: float, *, even: bool = False) -> Region:
         """Around a pixel, cut to its eye, and ready to be read. An `even` one starts on the grid of video's colour."""

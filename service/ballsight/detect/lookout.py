@@ -84,6 +84,7 @@ class StereoLookout(Lookout):
         steady &= rig.shake is None or math.hypot(*rig.shake[3:]) < MAX_SHAKE_RAD_S
         if not self._job and steady and frame.t_capture_ns - self._t_surveyed_ns > SURVEY_EVERY_S * 1e9:
             self._start(frame, rig)
+        self._giving_way.note_idle()
 
     def _start(self, frame: Frame, rig: Rig) -> None:
         t_ns = frame.t_capture_ns

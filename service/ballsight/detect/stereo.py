@@ -41,10 +41,14 @@ class StereoDetector(Detector):
         if frozen or self._repeat_check.repeats(frame.image, frame.t_capture_ns, eyes=2):
             return None
         self.history.fill()
-        image, fill = self._light.apply(frame.image, self.history.background)
+        image, fill = self._light.apply(frame.image, self._lit_as())
         self.history.push(image, self._shaking(rig), fill)
         self._rig = rig
         return STILL
+
+    def _lit_as(self) -> np.ndarray:
+        """The image whose brightness a new frame is brought to."""
+        return self.history.background
 
     def _shaking(self, rig: Rig) -> tuple[float, float]:
         """How it has moved the picture since the last frame."""
@@ -98,11 +102,16 @@ class RidingDetector(StereoDetector):
             self._alignment.apply(self.history, self._rig, frame.t_capture_ns)
         return scene_motion
 
+    def _lit_as(self) -> np.ndarray:
+        return self.history.frame if self._alignment.is_moving else self.history.background
+
     def _shaking(self, rig: Rig) -> tuple[float, float]:
         return 0.0, 0.0  # the alignment undoes it with the rest
 
     def _learn_background(self, balls: Sequence[Detection]) -> None:
-        if not self.history.shifted:  # else an older frame stands in for it
+        if self._alignment.is_moving:  # an older frame stands in for it
+            self.history.abandon_past()
+        else:
             super()._learn_background(balls)
 
     def _sifted(self, found: list[Detection]) -> list[Detection]:

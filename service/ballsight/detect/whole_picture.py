@@ -32,6 +32,7 @@ class WholePicture:
         self._count += 1
         if self._count % self._every:
             return []
+        history.fill(history.eye_box(LEFT))
         height_px, width_px = len(history.frame), history.eye_width_px
         for padded, image in zip(self._images, history.images, strict=True):
             padded[:height_px, :width_px] = recoloured(image[:, :width_px], self._recolouring)

@@ -47,7 +47,7 @@ class WindowSearch(Search):
         return self._near[1]
 
     def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE) -> list[Detection]:
-        history.fill()
+        history.fill(history.eye_box(LEFT))
         taken, known = self._near
         windows = self._around(history, [*hints, *self._proposed], MAX_TRACK_WINDOWS, taken)
         return merge(self._run(history, windows + self._at_motion(history, taken + windows, likely)), known)

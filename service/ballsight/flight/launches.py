@@ -143,4 +143,6 @@ def _mix(
     if not 0 < total < np.inf:
         return state, covariance
     shift, gain = shift / total, cross @ information
-    return state + gain @ shift, covariance + gain @ (moment / total - np.outer(shift, shift) - own) @ gain.T
+    mixed = covariance + gain @ (moment / total - np.outer(shift, shift) - own) @ gain.T
+    # A wild fit is so ill-conditioned that rounding can leave a negative variance.
+    return (state + gain @ shift, mixed) if np.diag(mixed).min() > 0 else (state, covariance)

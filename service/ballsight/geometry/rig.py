@@ -27,12 +27,16 @@ class Place(NamedTuple):
 
 
 def court_from_camera(yaw_deg: float, pitch_deg: float, roll_deg: float) -> np.ndarray:
-    yaw, pitch, roll = np.radians([yaw_deg, pitch_deg, roll_deg])
-    forward = np.array([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)])
-    right = np.array([np.sin(yaw), -np.cos(yaw), 0])
-    down = np.cross(forward, right)
-    return np.column_stack(
-        [np.cos(roll) * right + np.sin(roll) * down, np.cos(roll) * down - np.sin(roll) * right, forward]
+    (sin_yaw, cos_yaw), (sin_pitch, cos_pitch), (sin_roll, cos_roll) = (
+        (math.sin(angle), math.cos(angle)) for angle in map(math.radians, (yaw_deg, pitch_deg, roll_deg))
+    )
+    right, down = (sin_yaw, -cos_yaw, 0.0), (sin_pitch * cos_yaw, sin_pitch * sin_yaw, -cos_pitch)
+    forward = cos_yaw * cos_pitch, sin_yaw * cos_pitch, sin_pitch
+    return np.array(
+        [
+            (cos_roll * x + sin_roll * y, cos_roll * y - sin_roll * x, z)
+            for x, y, z in zip(right, down, forward, strict=True)
+        ]
     )
 
 
