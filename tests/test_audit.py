@@ -17,6 +17,7 @@ from ballsight.sim import hardships
 from ballsight.sim.filming import SimSource
 from ballsight.sim.ideal import detections_of, track_ideally
 from ballsight.sim.mistakes import MISTAKES, SetUp, knocked
+from ballsight.sim.physics import Trajectory, fly
 from ballsight.sim.rally import Rally, drives
 from ballsight.sim.riding import ScriptedSim
 from ballsight.tools.evaluate.scenes import summarise, truths_of
@@ -173,13 +174,24 @@ def test_a_poisoned_offset_is_undone_by_the_third_shot():
     assert third_m < 0.15 < first_m
 
 
-@pytest.mark.parametrize(("kind", "most_frames"), [("rain", 0), ("snow", 0), ("insects", 3), ("birds", 6)])
+@pytest.mark.parametrize(("kind", "most_frames"), [("rain", 0), ("snow", 0), ("insects", 2), ("birds", 4)])
 def test_what_does_not_fly_like_a_ball_is_dropped_and_teaches_nothing(kind, most_frames):
     """Each is in view for 48 frames. A swerve or a wing beat looks like a fall for a few of them."""
     strays = hardships.with_intruders(drives(11, 3), kind, 10).strays
     states = states_of(SimSource(Rally(11, (), strays)), court=NO_LINES)
     assert sum(state.status != "searching" for state in states) <= most_frames * len(strays)
     assert abs(states[-1].health.disparity_offset_px) < 0.05
+
+
+def test_a_ball_beyond_the_far_fence_is_not_drawn_into_the_court():
+    """It falls as a nearer ball would, as one on a screen does, and only one eye sees it well."""
+    nearer, eye_m = fly(0.1, np.array([25, 1, 2.5]), np.array([-6.0, 3, 2]), bounces=1), sim_rig().centres_m[0]
+    further = Trajectory(0.1, eye_m + 1.45 * (nearer.positions_m - eye_m))
+    rally = Rally(0, (), (further,))
+    seen = [pair[: 2 if index < 12 else 1] for index, pair in enumerate(detections_of(Rally(0, (further,)), sim_rig()))]
+    states = list(track_ideally(rally, sim_rig(), Settings(), seen))
+    assert any(state.others for state in states)
+    assert not any(state.ball for state in states)
 
 
 def test_a_good_shot_is_never_given_up_and_a_long_one_is_called_out():

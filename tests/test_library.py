@@ -129,3 +129,13 @@ def test_a_published_state_is_live_and_needs_the_monotonic_clock(scene):
 def test_importing_the_package_loads_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", "import sys, ballsight; print(*sys.modules)"], text=True)
     assert not {"numpy", "cv2", "pydantic", "numba"} & set(loaded.split())
+
+
+def test_a_tracker_that_cannot_listen_for_a_camera_frees_its_endpoint(tmp_path):
+    endpoint, config = free_endpoint(), tmp_path / "robot.toml"
+    other = SIM_POSE.replace("[camera]", f'[other_cameras.side]\nsource = "{endpoint}"')
+    config.write_text(f"{SIM_POSE}\n[one_camera]\nfocal_px = 500\n{other}")
+    with pytest.raises(InputError, match="in use") as refusal:
+        Tracker(config, publish=endpoint)
+    Tracker(publish=endpoint).close()
+    assert "side" in str(refusal.value)

@@ -4,20 +4,26 @@ import math
 import time
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from ballsight.app.searches import plan_search
 from ballsight.cli.main import main
-from ballsight.config.settings import BaseSettings, CameraSettings
+from ballsight.config.settings import BaseSettings, CameraSettings, Settings
 from ballsight.config.settings_file import load_settings
+from ballsight.detect.history import _likeness
+from ballsight.detect.stereo import RidingDetector
 from ballsight.geometry.base_poses import PoseHistory
+from ballsight.geometry.frame import Frame
+from ballsight.geometry.rig import Rig
 from ballsight.sim.drive import reported_poses, true_pose
 from ballsight.sim.rally import drives
 from ballsight.sim.riding import ScriptedSim
 from ballsight.tools.evaluate.scenes import summarise, truths_of
 from ballsight_proto import BasePose, Subscriber
-from helpers import COMMAND, free_endpoint, make_pipeline, refused, running, toss, write_video, write_yaml
+from helpers import COMMAND, ballsight, free_endpoint, make_pipeline, refused, running, toss, write_video, write_yaml
 
 MOUNT = "[camera]\nposition = [0.2, 0.0, 1.4]  # the mast\nyaw_deg = 0\npitch_deg = 0\nroll_deg = 0\n"
 
@@ -106,6 +112,34 @@ def test_track_replays_poses(recording, capfd):
     assert "give --poses" in refused(capfd, "track", *recording[1][:3])
     (recording[0] / "p").write_text('\n{"t_ns": 0, "position": [0, 0, 0], "quaternion_xyzw": [0, 0, 0, 2]}')
     assert "line 2: quaternion_xyzw" in refused(capfd, "track", *recording[1])
+
+
+def test_bench_replays_poses(recording):
+    write_poses(recording[0])
+    done = ballsight("bench", *recording[1], "--duration", "1")
+    assert (done.returncode, "stand still" in done.stderr) == (0, False), done.stderr
+
+
+def test_both_eyes_past_is_whole_again_when_the_base_stops():
+    rig = Rig.from_settings(toss().calibration, toss().camera)
+    detector = RidingDetector(plan_search(Settings(), "cpu", None).make, rig, 0.066)
+    image = np.full((rig.height_px, 2 * rig.width_px, 3), 90, np.uint8)
+    detector.restart(Frame(image, 0, 0))
+    for index in range(40):
+        turned = rig.at_pose(rig.pose + np.eye(6)[3] * min(index, 10))
+        detector.take(Frame(image.copy(), index, index * 10**9 // 60), turned, frozen=False)
+        detector.detect([])
+        detector.explore([])
+        detector.settle([])
+    assert not detector.history.shifted
+    assert {*np.unique(detector.history.images)} == {90}
+
+
+def test_scenery_is_recognised_as_opencv_would():
+    image = cv2.blur(np.random.default_rng(0).integers(0, 256, (19, 21, 3), np.uint8), (3, 3))
+    for patch in (image[3:14, 5:16].copy(), image[::-1][:11, :11].copy()):
+        expected = cv2.matchTemplate(image, patch, cv2.TM_CCOEFF_NORMED).max()
+        assert _likeness(patch, image) == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_delay_command_recovers_40_ms_from_a_recording(recording, capfd):

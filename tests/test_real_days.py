@@ -82,7 +82,6 @@ def test_a_fixed_cameras_shake_is_measured_and_a_jolt_is_no_fault():
     assert_good(source, states)
 
 
-@pytest.mark.xfail(strict=True, reason="on this fast base the sharpened pose still changes by 0.2 px a frame")
 def test_the_picture_gives_a_base_the_tremor_that_its_odometry_misses():
     source = ScriptedSim(drives(3, 1))
     frames, mount = map(trembling(source.rig), source.frames()), source.rig.eye_from_court[LEFT].T
@@ -160,10 +159,7 @@ def settle_exposure(scene, **given):
     return exposure, level, changes_s[-1]
 
 
-LATE = pytest.mark.xfail(strict=True, reason="flicker brings one more correction, after five seconds")
-
-
-@pytest.mark.parametrize("scene", [2.5, 0.3, pytest.param(0.03, marks=LATE), 0.004])
+@pytest.mark.parametrize("scene", [2.5, 0.3, 0.03, 0.004])
 def test_the_exposure_settles_in_any_light_within_the_limit_on_blur(scene):
     exposure, level, last_change_s = settle_exposure(scene)
     assert 100 < level < 180 and last_change_s < 3

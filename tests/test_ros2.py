@@ -104,6 +104,21 @@ def test_a_ball_goes_out_on_the_nodes_clock_and_only_while_it_is_valid(start):
         assert bridge.spin_once().keys() == {"~/status"}
 
 
+def test_a_fixed_cameras_plane_is_moved_and_a_note_is_passed_on(start):
+    with repeating() as (publisher, keys):
+        keys["ball"]["first_bounce"], heard = keys["ball"]["landing"], {}
+        for order in ("hit_at", "note"):
+            publisher.side.offer(order, lambda question: heard.update(question) or {})
+        bridge = start(endpoint=publisher.endpoint)
+        sent = until(bridge.spin_once, lambda sent: "~/ball" in sent)
+        assert sent["~/first_bounce"].pose.pose == sent["~/landing"].pose.pose
+        bridge.callbacks["~/note"](build("std_msgs/msg/String", {"data": "swung"}))
+        bridge.callbacks["~/plane_x"](build("std_msgs/msg/Float64", {"data": 1.25}))
+        until(bridge.spin_once, lambda _: (heard.get("plane_x"), heard.get("text")) == (1.25, "swung"))
+        bridge.callbacks["~/plane_x"](build("std_msgs/msg/Float64", {"data": 1e3}))
+        assert "within 100 m" in bridge.logger.warning.call_args.args[0]
+
+
 @pytest.mark.parametrize("kind", ["odometry", "tf"])
 def test_poses_come_from_odometry_or_tf(start, kind):
     def feed(frame_id="court"):

@@ -6,7 +6,7 @@ import msgpack
 import zmq
 from pydantic import ConfigDict, field_validator
 
-from ballsight_proto.keys import connect, read_keys
+from ballsight_proto.keys import client_keys, connect
 from ballsight_proto.messages import BallState, Message, Metres, Vector3
 from ballsight_proto.wire import decode
 
@@ -51,7 +51,7 @@ class Game:
     def __init__(
         self, racket_endpoint: str = RACKET_ENDPOINT, truth_endpoint: str = TRUTH_ENDPOINT, *, key: Path | None = None
     ) -> None:
-        keys = read_keys(key, "public-key", "secret-key", "service-key") if key else None
+        keys = client_keys(key)
         self._truths = connect(zmq.SUB, truth_endpoint, keys, (zmq.SUBSCRIBE, b""))
         self._rackets = connect(zmq.DEALER, racket_endpoint, keys)
         self.truth: TrueState | None = None

@@ -20,6 +20,11 @@ def read_keys(path: Path | str, *names: str) -> list[bytes]:
     return [keys[name.encode()] for name in names]
 
 
+def client_keys(path: Path | str | None) -> list[bytes] | None:
+    """As `connect` takes them."""
+    return read_keys(path, "public-key", "secret-key", "service-key") if path else None
+
+
 def connect(kind: int, endpoint: str, keys: list[bytes] | None, *options: tuple[int, int | bytes]) -> zmq.Socket[bytes]:
     """A client's socket. `keys` are its own public and secret ones, then the service's."""
     socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)

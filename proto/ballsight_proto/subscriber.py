@@ -8,7 +8,7 @@ import msgpack
 import zmq
 
 from ballsight_proto.clock import clock_id
-from ballsight_proto.keys import connect, read_keys
+from ballsight_proto.keys import client_keys, connect
 from ballsight_proto.messages import BallState, BasePose, Knot
 from ballsight_proto.sync import MAX_ERROR_NS, ClockSync, Offset, side_endpoint
 from ballsight_proto.wire import MAX_MESSAGE_BYTES, MessageError, decode, encode, shifted
@@ -39,7 +39,7 @@ class Subscriber:
             raise ValueError(f"accept takes 'replay' and 'sim', not {sorted(unknown)}")
         self._endpoint, self._origins, self._clock = endpoint, {"live", *extra}, clock
         self._clock_id = clock_id() if clock is time.monotonic_ns else f"client:{id(self)}"
-        self._keys = read_keys(key, "public-key", "secret-key", "service-key") if key else None
+        self._keys = client_keys(key)
         self._newest: BallState | None = None
         self._sync: ClockSync | None = None
         self._service_clock_id: str | None = None

@@ -28,7 +28,7 @@ PARAMETERS = {
     "hits_at_height": False,
 }
 POLL_S, TF_S, STATUS_S = 0.001, 0.005, 0.1
-LIFESPAN_NS = 50_000_000
+LIFESPAN_NS, QUEUED_NOTES = 50_000_000, 10
 
 
 class Bridge(Node):
@@ -51,6 +51,7 @@ class Bridge(Node):
         self.create_timer(POLL_S, self._forward)
         self.create_timer(STATUS_S, self._report)
         self.create_subscription(get_message("std_msgs/msg/Float64"), "~/plane_x", self._move_plane, 1)
+        self.create_subscription(get_message("std_msgs/msg/String"), "~/note", self._note, QUEUED_NOTES)
         if given["poses"] == "odometry":
             odometry = get_message("nav_msgs/msg/Odometry")
             self.create_subscription(odometry, "odom", self._take_odometry, qos_profile_sensor_data)
@@ -79,7 +80,19 @@ class Bridge(Node):
             self._report()
 
     def _move_plane(self, message: Any) -> None:
-        self._plane_x = message.data
+        if self._given["poses"] != "none":
+            self._plane_x = message.data  # it goes with the next pose
+            return
+        try:
+            self._ballsight.hit_at(plane_x=message.data, timeout_s=0)
+        except ValueError as error:
+            self.get_logger().warning(f"the plane was not changed: {error}", throttle_duration_sec=5)
+
+    def _note(self, message: Any) -> None:
+        try:
+            self._ballsight.note(message.data)
+        except ValueError as error:
+            self.get_logger().warning(f"the note was not sent: {error}", throttle_duration_sec=5)
 
     def _take_odometry(self, message: Any) -> None:
         frames, wanted = (message.header.frame_id, message.child_frame_id), ("court_frame", "base_frame")

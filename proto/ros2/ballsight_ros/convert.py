@@ -8,6 +8,7 @@ from ballsight_proto import Ball, BasePose, Knot, Landing
 TOPICS = {
     "ball": "nav_msgs/msg/Odometry",
     "landing": "geometry_msgs/msg/PoseWithCovarianceStamped",
+    "first_bounce": "geometry_msgs/msg/PoseWithCovarianceStamped",
     "intercept": "geometry_msgs/msg/PoseWithCovarianceStamped",
     "path": "nav_msgs/msg/Path",
     "status": "diagnostic_msgs/msg/DiagnosticStatus",
@@ -61,6 +62,8 @@ def ball_fields(ball: Ball, t_ns: int, frame_id: str, *, hits_at_height: bool) -
     }
     if ball.landing:
         fields["landing"] = _moment(ball.landing, 0, frame_id)
+    if ball.first_bounce:
+        fields["first_bounce"] = _moment(ball.first_bounce, 0, frame_id)
     if ball.intercept:
         fields["intercept"] = _moment(ball.intercept, 0 if hits_at_height else 1, frame_id)
     return fields

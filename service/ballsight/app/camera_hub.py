@@ -4,7 +4,6 @@ import logging
 import multiprocessing
 import os
 import threading
-from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 
@@ -13,10 +12,10 @@ from ballsight.app.options import Options
 from ballsight.app.supervisor import die_with_parent, supervise
 from ballsight.common.process import set_up_process
 from ballsight.config.settings import NetworkSettings, Settings
-from ballsight.geometry.reports import CameraReport
+from ballsight.detect.perception import Perception
+from ballsight.pipeline import Pipeline
 from ballsight.publish.camera_inbox import CameraInbox
 from ballsight.publish.sockets import PRIVATE_ENDPOINT
-from ballsight_proto import Knot
 
 log = logging.getLogger(__name__)
 
@@ -75,10 +74,10 @@ class CameraHub:
             inbox.shift_ns = shift_ns
         return shift_ns
 
-    def take(self) -> list[CameraReport]:
-        return [report for inbox in self._inboxes for report in inbox.take()]
-
-    def cue(self, cues: Sequence[Knot]) -> None:
+    def exchange(self, pipeline: Pipeline[Perception]) -> None:
+        """The cameras' sightings go to the pipeline, and its balls to them."""
+        pipeline.hear([report for inbox in self._inboxes for report in inbox.take()])
+        cues = pipeline.cues()
         for inbox in self._inboxes:
             inbox.cue(cues)
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 from types import TracebackType
 from typing import Literal
@@ -59,8 +60,11 @@ class Tracker:
         self._settings = settings
         check_settings(settings, stereo=settings.camera.calibration is not None)
         self._device, self._search, self._closed = device, search, False
-        self._publisher = Publisher(publish, settings) if publish else None
-        self._hub = CameraHub(settings, Options(), {}) if publish else None  # for the remote cameras
+        with ExitStack() as sockets:
+            self._publisher = sockets.enter_context(closing(Publisher(publish, settings))) if publish else None
+            # For the remote cameras.
+            self._hub = sockets.enter_context(closing(CameraHub(settings, Options(), {}))) if publish else None
+            self._sockets = sockets.pop_all()
         self._others: dict[str, tuple[ArraySource, OtherCamera]] = {}
         self._running: tuple[ArraySource, Pipeline[Perception]] | None = None
         # What a state does not need is done after `step` has returned, while the caller waits for its next frame.
@@ -118,9 +122,10 @@ class Tracker:
 
     def _settle(self, pipeline: Pipeline[Perception]) -> None:
         pipeline.settle()
-        pipeline.hear(self._hub.take() if self._hub else [])
         if self._hub:
-            self._hub.cue(pipeline.cues())
+            self._hub.exchange(pipeline)
+        else:
+            pipeline.hear([])
 
     def _check(self, eyes: int, t_capture_ns: int, poses: tuple[BasePose, ...]) -> None:
         if eyes > 1 and not self._settings.camera.calibration:
@@ -146,9 +151,7 @@ class Tracker:
     def close(self) -> None:
         self._closed = True
         self._worker.shutdown()
-        if self._publisher and self._hub:
-            self._publisher.close()
-            self._hub.close()
+        self._sockets.close()
         self._running = self._publisher = self._hub = None
 
     def __enter__(self) -> "Tracker":

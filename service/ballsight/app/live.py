@@ -60,8 +60,7 @@ def serve(
             on_stage("publish")
             pipeline.settle()
             if hub:
-                pipeline.hear(hub.take())
-                hub.cue(pipeline.cues())
+                hub.exchange(pipeline)
             if paced:
                 pace.note(state)
             for watch in watchers:

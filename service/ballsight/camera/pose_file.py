@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from ballsight.common.errors import InputError
+from ballsight.common.errors import InputError, first_problem
 from ballsight.common.files import read_text
 from ballsight.geometry.frame import Frame
 from ballsight_proto import BasePose
@@ -29,8 +29,7 @@ class PoseFile(Sequence[BasePose]):
             try:
                 rows.extend((BasePose.model_validate_json(match[0]).t_ns, *match.span()))
             except ValidationError as error:
-                problem, line = error.errors()[0], len(self._text[: match.end()].splitlines())
-                cause = f"{'.'.join(map(str, problem['loc']))} {problem['msg'].lower()}".strip()
+                line, cause = len(self._text[: match.end()].splitlines()), first_problem(error)
                 raise InputError(f"{path}, line {line}: {cause}; write one pose a line, as JSON") from error
         if not rows:
             raise InputError(f"{path} has no pose: write one a line, as JSON")

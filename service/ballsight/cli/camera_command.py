@@ -18,10 +18,10 @@ def _child(arguments: Namespace, settings: Settings, heartbeat: Heartbeat) -> No
     import zmq
 
     from ballsight.app.camera_service import run_camera
-    from ballsight_proto.keys import connect, read_keys
+    from ballsight_proto.keys import client_keys, connect
 
     try:
-        keys = read_keys(arguments.key, "public-key", "secret-key", "service-key") if arguments.key else None
+        keys = client_keys(arguments.key)
         connect(zmq.DEALER, arguments.to, keys).close()
     except ValueError as error:
         raise InputError(str(error)) from error

@@ -62,9 +62,9 @@ def _rally(arguments: Namespace) -> None:
         threading.Thread(target=rally, args=[Game(*link.endpoints)], daemon=True).start()
         overlay, terms = Overlay(), Terms(arguments.seed, RALLY_SHOTS, stepped=True)
         for frame, state, rig, result in play(terms, settings, Options.of(arguments), Outputs(), publisher, link):
-            if (ball := state.ball) and ball.intercept and ball.landing and not ball.bounces_since_hit:
-                drawn = overlay.draw(frame.image, state, rig)
-                picture = drawn if time_to_go_s(ball.landing, frame.t_capture_ns) > LEAD_S else picture
+            landing = (ball := state.ball) and ball.intercept and not ball.bounces_since_hit and ball.landing
+            if landing and time_to_go_s(landing, frame.t_capture_ns) > LEAD_S:
+                picture = overlay.draw(frame.image, state, rig)
             if result:
                 print(in_words(result), flush=True)
     if picture is not None:

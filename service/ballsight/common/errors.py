@@ -3,12 +3,22 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from ballsight.common.packages import numpy_clash
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
     """Bad input or settings. The text is one line that names the cause and the remedy."""
+
+
+def first_problem(error: "ValidationError") -> str:
+    """The key that pydantic refused, and why."""
+    problem = error.errors()[0]
+    return f"{'.'.join(map(str, problem['loc']))} {problem['msg'].lower()}".strip()
 
 
 def refuse(error: InputError) -> int:

@@ -56,13 +56,17 @@ class Landmarks:
     def _learn_lag(self, quick_rad: np.ndarray, quick_rad_s: np.ndarray) -> None:
         """Poses that are stamped late fall behind in each turn, for as long as it lasts. That is no drift."""
         self._lag_information += quick_rad_s @ quick_rad_s / TURN_NOISE_RAD**2
-        self._lag_s += quick_rad @ quick_rad_s / TURN_NOISE_RAD**2 / self._lag_information
+        change_s = quick_rad @ quick_rad_s / TURN_NOISE_RAD**2 / self._lag_information
+        # The landmarks were placed with the old lag, so the new one shifts them all for as long as the base turns.
+        self._lag_s, self._drift_rad = self._lag_s + change_s, self._drift_rad - change_s * self._slow_rad_s
 
     def settle(self, image: np.ndarray, t_ns: int, rig: Rig) -> None:
         """`rig` has the shake that `check` gave, so the new landmarks carry on from the old ones."""
         wait_s = RENEW_S if self._seen > max(MIN_LANDMARKS, RENEW_SHARE * len(self._points_m)) else RETRY_S
         if t_ns - self._t_renewed_ns < wait_s * 1e9:
             return
+        if rig.shake is None:  # they must be placed with the lag that they will be sought with
+            rig = rig.shaken((*(self._lag_s * self._slow_rad_s), 0, 0, 0))
         green = green_of(image[:, : rig.width_px])
         places_px, points_m = _triangulated(image, green, rig)
         self._points_m, self._patches = np.reshape(points_m, (-1, 3)), cut_patches(green, places_px)

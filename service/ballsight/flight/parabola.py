@@ -21,6 +21,7 @@ from ballsight.geometry.rig import NEAREST_M
 # Standard deviations before the fit: position, velocity, and then acceleration, which along the ground is drag's.
 PRIOR_SIGMAS = np.array([100.0] * 3 + [25.0] * 3 + [10.0, 10.0, 100.0])
 ACCELERATION_Z = 8
+GUST_M_S2, AIR_PER_M = 1.0, 0.02  # the second is about the drag, for each squared m/s
 
 
 class Parabola(NamedTuple):
@@ -46,14 +47,24 @@ class Parabola(NamedTuple):
         return math.sqrt(self.covariance[ACCELERATION_Z, ACCELERATION_Z] * max(1.0, self.misfit))
 
 
-def fit_parabola(measurements: np.ndarray, first_m: np.ndarray, last_m: np.ndarray) -> Parabola:
-    """About the middle of the measurements, in which the ball goes roughly from `first_m` to `last_m`."""
+def air_sigma_m_s2(velocity_m_s: np.ndarray) -> float:
+    """Of the level acceleration that drag, lift and wind give a ball."""
+    return GUST_M_S2 + AIR_PER_M * float(velocity_m_s @ velocity_m_s)
+
+
+def fit_parabola(measurements: np.ndarray, first_m: np.ndarray, last_m: np.ndarray, *, level: bool = False) -> Parabola:
+    """About the middle of the measurements, in which the ball goes roughly from `first_m` to `last_m`.
+
+    If the pose is trusted to be `level`, only the air accelerates the ball along the ground.
+    """
     first_s, last_s = measurements[[0, -1], :, SEEN_S].max(axis=1).tolist()
     t_s = (first_s + last_s) / 2
     terms = np.concatenate([(first_m + last_m) / 2, (last_m - first_m) / (last_s - first_s), np.zeros(3)])
     for _ in range(3):
         design, misses = _linearised(measurements, t_s, terms)
         prior = np.diag(PRIOR_SIGMAS**-2)
+        if level:
+            prior[6, 6] = prior[7, 7] = air_sigma_m_s2(terms[3:6]) ** -2
         covariance = np.linalg.inv(design.T @ design + prior)
         step = covariance @ (design.T @ misses - prior @ terms)
         terms = terms + step

@@ -6,6 +6,7 @@ import msgpack
 import zmq
 from pydantic import ValidationError
 
+from ballsight.common.errors import first_problem
 from ballsight.config.settings import Settings
 from ballsight.publish.sockets import Sockets
 from ballsight_proto import BallState, encode
@@ -47,8 +48,7 @@ class GameLink:
                 keys = msgpack.unpackb(payload)
                 self._racket = None if keys is None else Racket.model_validate(keys)
             except ValidationError as error:
-                problem = error.errors()[0]
-                self._refuse(f"{'.'.join(map(str, problem['loc']))} {problem['msg'].lower()}".strip())
+                self._refuse(first_problem(error))
             except (ValueError, TypeError):
                 self._refuse("it is not msgpack")
         return self._racket

@@ -33,8 +33,9 @@ DARK, BURNT_OUT, MAX_BURNT_SHARE = 35, 250, 0.1  # grey levels, in the lower hal
 
 def try_out(name: str, options: Options) -> Iterator[Verdict]:
     """A base is taken to stand still, since no poses come."""
-    settings = options.settings_for(name).model_copy(update={"base": None}).with_keys("camera", relative_to=None)
-    if options.settings_for(name).base:
+    stated = options.settings_for(name)
+    settings = stated.model_copy(update={"base": None}).with_keys("camera", relative_to=None)
+    if stated.base:
         settings = settings.with_keys("court", lines=False)
     plan = plan_search(settings, options.device, options.search)
     source, settings = open_source(name, settings, endless=True)

@@ -5,8 +5,8 @@ from collections import deque
 
 import numpy as np
 
-from ballsight.flight.model import VX, VY, VZ, X, Z
-from ballsight.flight.parabola import Parabola, fit_parabola
+from ballsight.flight.model import VELOCITY, VX, VY, VZ, X, Z
+from ballsight.flight.parabola import Parabola, air_sigma_m_s2, fit_parabola
 from ballsight.geometry import court
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS
 
@@ -15,11 +15,13 @@ BALL_FALL_M_S2, BALL_FALL_SIGMA_M_S2, OTHER_FALL_SIGMA_M_S2 = 10.0, 4.0, 1.5
 PROVEN_LOG_ODDS, REFUTED_LOG_ODDS = 4.0, -2.0
 WOBBLE_M = 0.002  # as a real ball turns, its seams and shading move its centre smoothly, which passes for a curve
 MAX_MISFIT = 9.0  # a mean square in standard deviations: an insect's swerve is no parabola
+STEERING_SIGMAS = 2.5  # a larger level acceleration is not the air's
+SWERVE_S = 0.11  # over a shorter time, any downward swerve is a parabola
 SPAN_S = 0.4  # the measurements that are judged together
 # A wing beat is like a fall for a moment. So a fall is proven only by lasting this long, or down to this height.
 PROOF_S, BOUNCING_M = 0.35, 0.4
 # Gravity takes about 0.15 s to show, which a robot cannot spare. Meanwhile what is as fast as a shot is taken for one.
-# Far away its speed is slow to show too, so it is enough that it may be, if it starts within the opponent's reach.
+# Far away its speed is slow to show too. So within the opponent's reach, it is enough that it may be coming that fast.
 # If it comes down as quickly as rain does, it can only be a serve, and must start behind the service line.
 SHOT_M_S, SPEED_SIGMAS, RAIN_M_S = 9.0, 2.0, 3.0
 
@@ -42,10 +44,13 @@ class Credibility:
             recent.popleft()
         if len(recent) == 1:
             return
-        arc = fit_parabola(np.array([one for _, one, _ in recent]), recent[0][2], place_m)
-        log_odds = _log_odds(arc, t_s - recent[0][0]) if len(recent) >= CONFIRM_MEASUREMENTS else 0.0
-        self._falls = log_odds > 0 if self._falls else log_odds > PROVEN_LOG_ODDS and arc.misfit < MAX_MISFIT
-        self.proven = self._falls and bool(t_s - recent[0][0] > PROOF_S or place_m[Z] < BOUNCING_M)
+        arc = fit_parabola(np.array([one for _, one, _ in recent]), recent[0][2], place_m, level=True)
+        span_s = t_s - recent[0][0]
+        log_odds = _log_odds(arc, span_s) if len(recent) >= CONFIRM_MEASUREMENTS else 0.0
+        steers = math.hypot(*arc.terms[6:8]) > STEERING_SIGMAS * air_sigma_m_s2(arc.terms[VELOCITY])
+        shown = log_odds > PROVEN_LOG_ODDS and span_s > SWERVE_S and arc.misfit < MAX_MISFIT
+        self._falls = not steers and (shown or (self._falls and log_odds > 0))
+        self.proven = self._falls and bool(span_s > PROOF_S or place_m[Z] < BOUNCING_M)
         self.credible = self._falls or (log_odds > REFUTED_LOG_ODDS and (self.vouched or _is_fast(arc, self._start_m)))
 
     def outlast(self, seen_s: float) -> None:
@@ -60,7 +65,10 @@ def _log_odds(arc: Parabola, span_s: float) -> float:
 
 
 def _is_fast(arc: Parabola, start_m: np.ndarray) -> bool:
-    slack_m_s = SPEED_SIGMAS * math.sqrt(arc.covariance[VX, VX] + arc.covariance[VY, VY])
     opponents_x_m = court.NET_X_M + (court.SERVICE_LINE_M if arc.terms[VZ] < -RAIN_M_S else 0)
-    slack_m_s *= 1 if start_m[X] > opponents_x_m and start_m[Z] < court.REACH_M else -1
-    return bool(math.hypot(arc.terms[VX], arc.terms[VY]) + slack_m_s > SHOT_M_S)
+    coming_m_s = SPEED_SIGMAS * math.sqrt(arc.covariance[VX, VX]) - arc.terms[VX]
+    least_m_s = math.hypot(arc.terms[VX], arc.terms[VY]) - SPEED_SIGMAS * math.sqrt(
+        arc.covariance[VX, VX] + arc.covariance[VY, VY]
+    )
+    struck = start_m[X] > opponents_x_m and start_m[Z] < court.REACH_M
+    return bool(least_m_s > SHOT_M_S or (struck and coming_m_s > SHOT_M_S))

@@ -18,8 +18,8 @@ TIME_BINS = 300
 COLOURS = {"landing": "#c2482f", "intercept": "#7b3fb5"}
 
 
-def _sheet(height_in: float = 3.2) -> Figure:
-    return Figure(figsize=(5, height_in), layout="constrained")
+def _sheet() -> Figure:
+    return Figure(figsize=(5, 3.2), layout="constrained")
 
 
 def _svg(figure: Figure) -> bytes:

@@ -23,7 +23,6 @@ KMH_PER_M_S, RPM_PER_RAD_S = 3.6, 30 / math.pi
 
 @dataclass
 class ScoredShot:
-    number: int
     span_ns: tuple[int, int]  # of publishing
     time_s: float  # into the session
     coming: bool
@@ -35,6 +34,7 @@ class ScoredShot:
     by_lead: dict[str, list[Miss]]  # for each kind of prediction, at `LEADS_S`
     by_instant: dict[str, list[Miss]]
     sigmas_m: list[float | None]  # of the landing, at `LEADS_S`
+    number: int = 0  # these two are given once all shots are in
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -43,18 +43,12 @@ class ScoredShot:
         return found[0].distance_m if found else None
 
 
-@dataclass
-class _Open:
-    states: list[BallState] = field(default_factory=list)
-    balls: list[Ball] = field(default_factory=list)
-
-
 class ShotLog:
     """Give it every state in order, and then `finish`. It keeps the states of the last few shots only."""
 
     def __init__(self) -> None:
         self.shots: list[ScoredShot] = []
-        self._open: dict[int, _Open] = {}
+        self._open: dict[int, list[BallState]] = {}
         self._events: dict[int, Event] = {}
         self._t_first_ns: int | None = None
 
@@ -63,9 +57,7 @@ class ShotLog:
             self._t_first_ns = t_ns if self._t_first_ns is None else self._t_first_ns
             self._events |= {event.id: event for event in state.events}
             if (ball := state.ball) and ball.position:
-                shot = self._open.setdefault(ball.shot_id, _Open())
-                shot.states.append(state)
-                shot.balls.append(ball)
+                self._open.setdefault(ball.shot_id, []).append(state)
             self._close_until(t_ns - OVER_NS)
 
     def finish(self, notes: list[tuple[float, str]]) -> None:
@@ -80,14 +72,14 @@ class ShotLog:
                 coming[count - 1].notes.append(text)
 
     def _close_until(self, t_ns: int) -> None:
-        for shot_id in [key for key, shot in self._open.items() if (shot.states[-1].t_capture_ns or 0) < t_ns]:
-            if _is_a_shot((shot := self._open.pop(shot_id)).balls):
-                self.shots.append(self._score(shot))
-            oldest_ns = min([t_ns, *(one.states[0].t_capture_ns or 0 for one in self._open.values())])
+        for shot_id in [key for key, shot in self._open.items() if (shot[-1].t_capture_ns or 0) < t_ns]:
+            states = self._open.pop(shot_id)
+            if _is_a_shot(balls := [state.ball for state in states if state.ball]):
+                self.shots.append(self._score(states, balls))
+            oldest_ns = min([t_ns, *(one[0].t_capture_ns or 0 for one in self._open.values())])
             self._events = {key: one for key, one in self._events.items() if one.t_ns > oldest_ns - OVER_NS}
 
-    def _score(self, shot: _Open) -> ScoredShot:
-        states, balls = shot.states, shot.balls
+    def _score(self, states: list[BallState], balls: list[Ball]) -> ScoredShot:
         t_from_ns, t_to_ns = states[0].t_capture_ns or 0, states[-1].t_capture_ns or 0
         own = [one for one in self._events.values() if one.ball_id == balls[0].id and one.position]
         hits_ns = [one.t_ns for one in own if one.kind == "hit" and abs(one.t_ns - t_from_ns) < HIT_WITHIN_NS]
@@ -106,7 +98,6 @@ class ShotLog:
             if not bounce or (state.t_capture_ns or 0) < bounce.t_ns
         ] or balls
         return ScoredShot(
-            number=len(self.shots) + 1,
             span_ns=(states[0].t_publish_ns or t_from_ns, states[-1].t_publish_ns or t_to_ns),
             time_s=(t_from_ns - (self._t_first_ns or 0)) / 1e9,
             coming=_is_coming(balls),

@@ -5,7 +5,7 @@ from typing import Any
 from ballsight.common.quantiles import quantile
 from ballsight.tools.report.session import Session
 
-# Each is well past what the manual's rendered days give.
+# The errors are past what a racket covers 0.3 s ahead, and what a base makes up for in 0.8 s.
 LATE_ERROR_M, EARLY_ERROR_M, HONEST_SHARE = 0.15, 0.5, 0.85
 MIN_BOUNCES, SEEN_SHARE, DROPPED_SHARE, SLOW_MS = 5, 0.6, 0.01, 16.0
 

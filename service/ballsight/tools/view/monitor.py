@@ -14,7 +14,7 @@ from ballsight.audit.wording import advice_for, warnings_in_words
 from ballsight.common.quantiles import quantile
 from ballsight.geometry.court import SIZES_M
 from ballsight_proto import BallState, Subscriber
-from ballsight_proto.keys import connect, read_keys
+from ballsight_proto.keys import client_keys, connect
 from ballsight_proto.sync import side_endpoint
 
 SILENT_S, LOOKING_S, PICTURE_S = 1.0, 1.0, 0.1
@@ -25,7 +25,7 @@ MAX_PICTURE_BYTES = 4_000_000
 class Watch:
     def __init__(self, endpoint: str, key: Path | None) -> None:
         self._endpoint, self._subscriber = endpoint, Subscriber(endpoint, key=key)
-        self._keys = read_keys(key, "public-key", "secret-key", "service-key") if key else None
+        self._keys = client_keys(key)
         self._side: tuple[str, zmq.Socket[bytes]] | None = None
         self._state: BallState | None = None
         self._picture: dict[str, Any] = {}
