@@ -189,7 +189,7 @@ def test_two_late_stamps_make_no_hit():
 
 
 def test_a_speck_that_is_only_in_the_background_is_no_ball():
-    detector = SingleDetector(plan_search(Settings(), "cpu", None).make, 96, 96)
+    detector = SingleDetector(plan_search(Settings(), "cpu", None).make, 96, 96, has_pose=False)
     sky = np.full((96, 96, 3), (225, 198, 178), np.uint8)
     detector.restart(Frame(cv2.circle(sky.copy(), (48, 48), 1, (150, 90, 80), -1), 0, 0))
     for index in range(3):

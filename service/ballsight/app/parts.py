@@ -30,7 +30,8 @@ def choose_perception(
     """`knock` is an earlier watch of this camera, which knows where it stood."""
     ftoc, diameter_m, lines = settings.detector.ftoc, settings.ball.diameter_m, settings.court.lines
     if not rig or rig.eyes == 1:
-        return ImagePerception(SingleDetector(plan.make, *size_px), PanLookout() if rig and lines else None, ftoc=ftoc)
+        single = SingleDetector(plan.make, *size_px, has_pose=rig is not None)
+        return ImagePerception(single, PanLookout() if rig and lines else None, ftoc=ftoc)
     if settings.base:
         riding = RidingLookout(lines=lines, real_time=real_time)
         return ImagePerception(RidingDetector(plan.make, rig, diameter_m), riding, ftoc=ftoc)

@@ -16,15 +16,15 @@ RENEW_S, RENEW_LOST_S = 0.5, 0.12  # corners drift and leave; they are renewed s
 # The optical flow's window, pyramid and end: small and coarse, since only the median shift matters.
 FLOW_WINDOW_PX, FLOW_LEVELS, FLOW_STEPS, FLOW_SETTLED_PX = 9, 3, 8, 0.02
 RESTING_S = 0.4  # a hand-held camera does not keep still for so long
-URGENT_PX = 1.0  # a frame; a slower drift can be made up for one frame late
 MIN_MOTION_PX = 0.06  # in the small picture; less is noise
 # A player or a car moves some corners; only the camera moves this share of them alike.
 MIN_AGREEING_SHARE, AGREEING_PX, RANSAC_TRIALS = 0.4, 0.6, 60
 
 
 class EgoMotion:
-    def __init__(self, image: np.ndarray, t_ns: int) -> None:
-        self._scale = math.ceil(max(image.shape[:2]) / SMALL_PX)
+    def __init__(self, image: np.ndarray, t_ns: int, drift_px: float) -> None:
+        """A step of less than `drift_px` in a frame may be given one frame late."""
+        self._drift_px, self._scale = drift_px, math.ceil(max(image.shape[:2]) / SMALL_PX)
         self._before, self._t_ns = self._shrink(image), t_ns
         self._renew()
         self._t_moved_ns, self._owed = t_ns, STILL
@@ -78,7 +78,7 @@ class EgoMotion:
                 )
                 if fit is not None and agree.sum() >= max(MIN_CORNERS, MIN_AGREEING_SHARE * len(before)):
                     motion = fit * (1, 1, self._scale)
-                    if step_px * self._scale > URGENT_PX:
+                    if step_px * self._scale > self._drift_px:
                         self._t_moved_ns = self._t_ns
             self._corners = after
         self._before = small

@@ -16,11 +16,13 @@ from ballsight.geometry.rig import Rig
 
 MAX_SHORT_SIDE_PX = 1300  # larger frames are searched reduced: their ball is large in proportion
 CLEAR_CONFIDENCE = 0.6
+DRIFT_PX = 1.0  # the detector bears with so much of the scene's motion unmeasured, but a pose does not
 Located = TypeVar("Located", Detection, Hint)
 
 
 class SingleDetector(Detector):
-    def __init__(self, make_search: MakeSearch, width_px: int, height_px: int) -> None:
+    def __init__(self, make_search: MakeSearch, width_px: int, height_px: int, *, has_pose: bool) -> None:
+        self._drift_px = 0.0 if has_pose else DRIFT_PX
         self._scale = math.ceil(min(width_px, height_px) / MAX_SHORT_SIDE_PX)
         size_px = width_px // self._scale, height_px // self._scale
         super().__init__(make_search(*size_px), *size_px, eyes=1)
@@ -35,7 +37,7 @@ class SingleDetector(Detector):
 
     def restart(self, frame: Frame) -> None:
         super().restart(replace(frame, image=self._reduce(frame.image)))
-        self._ego = EgoMotion(self.history.frame, frame.t_capture_ns)
+        self._ego = EgoMotion(self.history.frame, frame.t_capture_ns, self._drift_px)
 
     def take(self, frame: Frame, rig: Rig | None, *, frozen: bool) -> np.ndarray | None:
         if self._repeat_check.repeats(image := self._reduce(frame.image), frame.t_capture_ns):

@@ -84,10 +84,11 @@ class PixelTracker(MultiTracker[PixelTrack]):
         one_is_missing = any(track.id and not track.seen for track in self._tracks)
         tracks = []
         for lead in leads:
-            if chain := _best_chain(pairs, lead):
-                tracks.append(_track_along(chain, self._clutter))
-            elif one_is_missing and self._clutter.support(lead[1]) > LONE_SUCCESSOR_EVIDENCE:
-                tracks.append(PixelTrack(*lead, self._clutter))
+            options = [_track_along(chain, self._clutter)] if (chain := _best_chain(pairs, lead)) else []
+            # A ball that has just been struck may line up with two specks by chance, which must not count against it.
+            if one_is_missing and self._clutter.support(lead[1]) > LONE_SUCCESSOR_EVIDENCE:
+                options.append(PixelTrack(*lead, self._clutter))
+            tracks += [max(options, key=lambda track: track.evidence)] if options else []
         self._leads.append(leads)
         if self._t_leads_ns is not None:
             self._clutter.note(leads[0][1].confidence if leads else 0.0, (t_ns - self._t_leads_ns) / 1e9)
@@ -95,8 +96,8 @@ class PixelTracker(MultiTracker[PixelTrack]):
         return sorted(tracks, key=lambda track: -track.evidence)[:room]
 
     def _succession_cost(self, predecessor: PixelTrack, successor: PixelTrack) -> float:
-        # A ball that is struck vanishes at once. One that was fading has more likely faded away.
-        lone_will_do = successor.measurements == 1 and predecessor.evidence > 0
+        # At the top of its arc a ball hardly moves, so it fades from the detector without having been struck.
+        lone_will_do = successor.measurements == 1 and predecessor.speed_px_s > predecessor.flying_px_s
         unproven = not lone_will_do and successor.evidence < SUCCESSOR_EVIDENCE
         faint = successor.mean_confidence < SUCCESSOR_SHARE * predecessor.mean_confidence
         if unproven or faint or size_mismatch(successor.diameter_px, predecessor.diameter_px) > MAX_SUCCESSOR_MISMATCH:

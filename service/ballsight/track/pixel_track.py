@@ -91,6 +91,10 @@ class PixelTrack(Track):
     def speed_px_s(self) -> float:
         return math.hypot(*self.kalman.x[2:])
 
+    @property
+    def flying_px_s(self) -> float:
+        return FLYING_M_S * self.px_per_m + FLYING_PX_S
+
     def _predict(self, view: Viewpoint) -> list[Hint]:
         # Everything moves with the scene, so that a pan gives a resting ball no speed.
         self.kalman.x[:2] = view.scene_motion @ (*self.kalman.x[:2], 1)
@@ -113,9 +117,7 @@ class PixelTrack(Track):
         self.kalman.update(np.array([one.u_px, one.v_px]), R=sigma_px**2)
         self.diameter_px += SIZE_GAIN * (one.diameter_px - self.diameter_px)
         gain = self._clutter.support(one) - MISSED_EVIDENCE_PER_S * self.missed_s
-        flying = self.speed_px_s > (FLYING_M_S * self.px_per_m + FLYING_PX_S) * (
-            CONFIRMED_SPEED_SHARE if self.id else 1
-        )
+        flying = self.speed_px_s > self.flying_px_s * (CONFIRMED_SPEED_SHARE if self.id else 1)
         self._gains.append(gain if flying else min(gain, 0.0))
         if flying:
             self._t_flying_ns = self.t_ns
