@@ -11,7 +11,7 @@ from ballsight.geometry.frame import LEFT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
 from ballsight.track.ledger import Ledger
 from ballsight.track.lifecycle import MultiTracker, Patience, Recover, size_mismatch
-from ballsight.track.pixel_track import FLYING_M_S, Clutter, PixelTrack, carried
+from ballsight.track.pixel_track import FLYING_M_S, MIN_EVIDENCE, Clutter, PixelTrack, carried
 
 LEAD_CONFIDENCE = 0.2  # a ball's first, blurred frames are about this faint
 MAX_LEADS, MAX_LEAD_HINTS = 10, 2  # for each frame; they bound its time
@@ -97,8 +97,8 @@ class PixelTracker(MultiTracker[PixelTrack]):
 
     def _succession_cost(self, predecessor: PixelTrack, successor: PixelTrack) -> float:
         # At the top of its arc a ball hardly moves, so it fades from the detector without having been struck.
-        lone_will_do = successor.measurements == 1 and predecessor.speed_px_s > predecessor.flying_px_s
-        unproven = not lone_will_do and successor.evidence < SUCCESSOR_EVIDENCE
+        lone = MIN_EVIDENCE if predecessor.speed_px_s < predecessor.flying_px_s else LONE_SUCCESSOR_EVIDENCE
+        unproven = successor.evidence < (SUCCESSOR_EVIDENCE if successor.measurements > 1 else lone)
         faint = successor.mean_confidence < SUCCESSOR_SHARE * predecessor.mean_confidence
         if unproven or faint or size_mismatch(successor.diameter_px, predecessor.diameter_px) > MAX_SUCCESSOR_MISMATCH:
             return math.inf
