@@ -15,6 +15,7 @@ BALL_FALL_M_S2, BALL_FALL_SIGMA_M_S2, OTHER_FALL_SIGMA_M_S2 = 10.0, 4.0, 1.5
 PROVEN_LOG_ODDS, REFUTED_LOG_ODDS = 4.0, -2.0
 WOBBLE_M = 0.002  # as a real ball turns, its seams and shading move its centre smoothly, which passes for a curve
 MAX_MISFIT = 9.0  # a mean square in standard deviations: an insect's swerve is no parabola
+MISMATCHED_MISFIT = 25.0  # a row offset not yet learnt gives less; so the two eyes see two different things
 STEERING_SIGMAS = 2.5  # a larger level acceleration is not the air's
 SWERVE_S = 0.11  # over a shorter time, any downward swerve is a parabola
 SPAN_S = 0.4  # the measurements that are judged together
@@ -51,7 +52,8 @@ class Credibility:
         shown = log_odds > PROVEN_LOG_ODDS and span_s > SWERVE_S and arc.misfit < MAX_MISFIT
         self._falls = not steers and (shown or (self._falls and log_odds > 0))
         self.proven = self._falls and bool(span_s > PROOF_S or place_m[Z] < BOUNCING_M)
-        self.credible = self._falls or (log_odds > REFUTED_LOG_ODDS and (self.vouched or _is_fast(arc, self._start_m)))
+        refuted = log_odds < REFUTED_LOG_ODDS or arc.misfit > MISMATCHED_MISFIT
+        self.credible = self._falls or (not refuted and (self.vouched or _is_fast(arc, self._start_m)))
 
     def outlast(self, seen_s: float) -> None:
         self.proven |= self.vouched and self.credible and seen_s > PROOF_S
