@@ -89,8 +89,6 @@ class CourtTrack(Track):
         if not self.credibility.vouched:
             self.credibility.add(t_s, measurement, near_m)
         self._depth = StereoDepth()
-        if not self.credibility.vouched:
-            self._depth.add(rig, seen, context.conditions)
         self._unjudged: tuple[float, np.ndarray, np.ndarray] | None = None
         self._heard_elsewhere = False  # since the last message
         self._witnessed = 0  # sightings by other cameras, which settle its distance
@@ -176,8 +174,6 @@ class CourtTrack(Track):
             return ()
         self.pairs += len(seen) == rig.eyes
         self.position_measured_m = flight.state[POSITION].copy()
-        if len(seen) > 1 and max(self.position_measured_m[X], self._depth.nearest_x_m) > court.NET_X_M:
-            self._depth.add(rig, seen, self.context.conditions)
         if len(seen) > 1 and not self.credibility.proven:
             self._unjudged = flight.t_s, measurement, rig.triangulate(*seen)
             if not (self.id and self.credibility.credible):  # else it will hardly change this frame's message
@@ -211,6 +207,8 @@ class CourtTrack(Track):
         """The work that could wait until the answer was out."""
         self.flight.settle()
         self._judge()
+        if len(self.seen) > 1 and max(self.position_measured_m[X], self._depth.nearest_x_m) > court.NET_X_M:
+            self._depth.add(self.t_ns, self._rig, self.seen, self.context.conditions)
         self.credibility.outlast((self.t_measured_ns - self.t_born_ns) / 1e9)
         if self.seen and self.flight.has_cleared_a_bounce:  # now, since the next shot may start before it is given up
             self.update_conditions()

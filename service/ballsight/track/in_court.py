@@ -22,7 +22,7 @@ START_CONFIDENCE = 0.22  # the mean of both eyes'; fainter pairs would fill the 
 BOUNCE_PROVEN_S = 0.025  # only a measurement this long after a bounce shows that it happened, and when
 # The message waits for this many balls that could be in play, and while none of them is seen, this many new tracks.
 URGENT_BALLS, URGENT_NEW = 2, 2
-CONTENDER_SHARE = 0.6  # of the highest priority; a ball with less will not be in play by the next frame
+CONTENDER_SHARE = 0.85  # of the highest priority; a ball with less comes into play a frame late at worst
 UNSEEN = {"source": "coast", "pixel": None, "diameter_px": None, "confidence": None}
 RALLY_M_S = 3.0  # along the court; a slower ball that is struck was tossed
 
