@@ -47,5 +47,5 @@ def test_bench_runs_on_cuda(tmp_path):
     done = ballsight("bench", "--device", "cuda", "--duration", "2", "--json", tmp_path / "bench.json")
     assert done.returncode == 0, done.stderr
     results = json.loads((tmp_path / "bench.json").read_text())
-    assert (results["device"], results["search"]) == ("cuda", "full")
+    assert (results["device"], results["search"]) == ("cuda", "windows")
     assert results["frames"]["tracking"] > 30

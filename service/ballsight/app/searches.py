@@ -49,12 +49,6 @@ def yolobr_model(settings: DetectorSettings) -> Path:
     return (settings.name == "yolobr" and settings.model) or shipped_model()
 
 
-def search_name(settings: DetectorSettings, device: str, asked: str | None) -> str:
-    if settings.name != "yolobr":
-        return settings.name
-    return asked or ("windows" if device == "cpu" else "full")
-
-
 def plan_search(whole: Settings, device: str, search: str | None) -> SearchPlan:
     settings = whole.detector
     if search and settings.name != "yolobr":
@@ -62,4 +56,5 @@ def plan_search(whole: Settings, device: str, search: str | None) -> SearchPlan:
     chosen, reason, network = choose_device(device, yolobr_model(settings))
     if device == "auto":
         log.info("device auto chose %s: %s", chosen, reason)
-    return SearchPlan(settings, whole.ball.colour, chosen, network, search_name(settings, chosen, search))
+    name = (search or "windows") if settings.name == "yolobr" else settings.name
+    return SearchPlan(settings, whole.ball.colour, chosen, network, name)

@@ -117,7 +117,7 @@ def make_parser() -> argparse.ArgumentParser:
         "run play camera doctor track demo bench evaluate label wall trials",
         "--search",
         choices=SEARCHES,
-        help="default: full on a GPU, windows on a CPU",
+        help="default: windows",
     )
     add("run play doctor delay listen view", "--endpoint", default=DEFAULT_ENDPOINT, help=_DEFAULT)
     add("run doctor track bench evaluate wall trials", "--detector", choices=DETECTORS, help="default: yolobr")
