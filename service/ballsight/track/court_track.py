@@ -29,6 +29,7 @@ from ballsight.track.stereo_depth import StereoDepth
 
 # The mean confidence, and the sum of it over the pairs. Noise that happens to pair up is faint, and does not last.
 CONFIRM_CONFIDENCE, CONFIRM_SUM = 0.3, 1.5
+START_CONFIDENCE = 0.22  # fainter pairs would fill the list of tracks, and a track that is fainter lives on noise
 COAST_S = 0.35  # a player hides a ball for less
 FIRST_COAST_S = 0.1  # until it has been seen to fall, a track coasts for this long, or twice as long as it was seen
 MISSING_S = COAST_S / 3  # after this, a ball that is still seen is the better target
@@ -265,7 +266,7 @@ class CourtTrack(Track):
         hop_m = state[Z] + state[VZ] ** 2 / (2 * GRAVITY_M_S2)
         carried = self.short_flights >= CARRIED_FLIGHTS and self.is_short
         placed = self.bounces or self._witnessed >= CONFIRM_MEASUREMENTS or not self.flight.contradicts_depth
-        flies = self.credibility.credible and placed
+        flies = self.credibility.credible and placed and (self.mean_confidence > START_CONFIDENCE or self._witnessed)
         if hop_m < MIN_HOP_M or self._is_elsewhere or carried or not flies:
             return 0.0
         coming = state[VX] < 0 and state[X] > intercept.plane_x and self.bounces < MAX_BOUNCES

@@ -12,13 +12,12 @@ from ballsight.geometry import court
 from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
 from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.pairing import pair_up
-from ballsight.track.court_track import CARRIED_FLIGHTS, CONFIRM_CONFIDENCE, CourtTrack, TrackContext
+from ballsight.track.court_track import CARRIED_FLIGHTS, CONFIRM_CONFIDENCE, START_CONFIDENCE, CourtTrack, TrackContext
 from ballsight.track.ledger import Ledger
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, MAX_OTHERS, Keys, MultiTracker, Patience, Recover
 from ballsight.track.turns import MAX_MEETING_SIGMAS, meeting, name_turn, start_of
 from ballsight_proto import Ball
 
-START_CONFIDENCE = 0.22  # the mean of both eyes'; fainter pairs would fill the list of tracks
 BOUNCE_PROVEN_S = 0.025  # only a measurement this long after a bounce shows that it happened, and when
 # The message waits for this many balls that could be in play, and while none of them is seen, this many new tracks.
 URGENT_BALLS, URGENT_NEW = 2, 2
