@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-EARLY_S = 0.001  # it stops this long before a frame is due
-MAX_SHARE = 0.7  # of the time between frames; it waits no longer, so that it gets done on a busy computer too
+# As shares of the time between frames. It waits no longer for the loop, so that it gets done on a busy computer too;
+# and it stops this long on each side of the instant at which a frame is due.
+MAX_BUSY_SHARE, DUE_SHARE = 0.7, 0.06
 NAP_S = 0.001
 
 
@@ -34,6 +35,9 @@ class GivingWay:
     def _pause(self, *_: object) -> None:
         while True:
             since_s, period_s = time.monotonic() - self._t_frame_s, self._period_s
-            if not (self._busy and since_s < MAX_SHARE * period_s) and not -EARLY_S < since_s - period_s < EARLY_S:
+            if (
+                not (self._busy and since_s < MAX_BUSY_SHARE * period_s)
+                and abs(since_s - period_s) >= DUE_SHARE * period_s
+            ):
                 return
             time.sleep(NAP_S)

@@ -83,19 +83,19 @@ class StereoLookout(Lookout):
         steady = not rig.motion or math.hypot(*rig.motion.rates[3:]) < MAX_TURN_RAD_S
         steady &= rig.shake is None or math.hypot(*rig.shake[3:]) < MAX_SHAKE_RAD_S
         if not self._job and steady and frame.t_capture_ns - self._t_surveyed_ns > SURVEY_EVERY_S * 1e9:
-            self._start(frame, rig)
+            self._start(frame, rig, can_wait=self._real_time)
         self._giving_way.note_idle()
 
-    def _start(self, frame: Frame, rig: Rig) -> None:
+    def _start(self, frame: Frame, rig: Rig, *, can_wait: bool = False) -> None:
+        """The first survey and the one after a knock cannot wait, since no ball is published until they are in."""
         t_ns = frame.t_capture_ns
         if anywhere := t_ns >= self._t_search_ns:
             self._t_search_ns = t_ns + round(self._search_every_s * 1e9)
             self._search_every_s = min(2 * self._search_every_s, MAX_SEARCH_EVERY_S)
-        self._job = _Job(t_ns, self._worker.submit(self._survey, frame, rig, anywhere))
+        self._job = _Job(t_ns, self._worker.submit(self._survey, frame, rig, anywhere, can_wait))
 
-    def _survey(self, frame: Frame, rig: Rig, anywhere: bool) -> Survey:
+    def _survey(self, frame: Frame, rig: Rig, anywhere: bool, can_wait: bool) -> Survey:
         """It holds the frame, whose memory would otherwise go back to the camera."""
-        can_wait = self._real_time and self._t_surveyed_ns is not None  # no ball is published before the first
         with self._giving_way.in_this_thread() if can_wait else nullcontext():
             found = survey(frame.image, frame.up, rig, lines=self._lines, anywhere=anywhere)
         if found.court and rig.shake is not None:  # the pose that is kept is the one without the shake

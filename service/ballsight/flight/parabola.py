@@ -20,7 +20,7 @@ from ballsight.geometry.rig import NEAREST_M
 
 # Standard deviations before the fit: position, velocity, and then acceleration, which along the ground is drag's.
 PRIOR_SIGMAS = np.array([100.0] * 3 + [25.0] * 3 + [10.0, 10.0, 100.0])
-ACCELERATION_Z = 8
+LEVEL_ACCELERATION, ACCELERATION_Z = [6, 7], 8
 GUST_M_S2, AIR_PER_M = 1.0, 0.02  # the second is about the drag, for each squared m/s
 
 
@@ -64,7 +64,7 @@ def fit_parabola(measurements: np.ndarray, first_m: np.ndarray, last_m: np.ndarr
         design, misses = _linearised(measurements, t_s, terms)
         prior = np.diag(PRIOR_SIGMAS**-2)
         if level:
-            prior[6, 6] = prior[7, 7] = air_sigma_m_s2(terms[3:6]) ** -2
+            prior[LEVEL_ACCELERATION, LEVEL_ACCELERATION] = air_sigma_m_s2(terms[3:6]) ** -2
         covariance = np.linalg.inv(design.T @ design + prior)
         step = covariance @ (design.T @ misses - prior @ terms)
         terms = terms + step

@@ -10,7 +10,7 @@ LINE_M = 0.05  # every length above runs to a line's outer edge
 POST_Y_M = DOUBLES_HALF_WIDTH_M + 0.914
 FURTHEST_X_M = LENGTH_M + 2.0  # few shots start further back, and those soon come nearer
 REACH_M = 3.4  # no racket strikes a higher ball
-NEXT_COURT_Y_M = DOUBLES_HALF_WIDTH_M + 3.66  # the least distance between two courts that the ITF advises
+NEXT_SIDELINE_Y_M = DOUBLES_HALF_WIDTH_M + 3.6  # courts are seldom built closer
 _NEAR_M, _FAR_M = NET_X_M - SERVICE_LINE_M, NET_X_M + SERVICE_LINE_M
 OUTLINES_M = [  # for drawing the court from above
     [(start, -half), (end, -half), (end, half), (start, half), (start, -half)]

@@ -52,7 +52,7 @@ MIN_SHOT_M = 2.0  # along the ground; a ball that is only dropped shows little
 MIN_HOP_M = 0.15  # a lower ball is rolling
 # A ball in a hand breaks its track again and again: this many flights in a row, each shorter than this.
 CARRIED_FLIGHTS, SHORT_FLIGHT_S = 2, 0.25
-OUR_HALF_WIDTH_M = court.DOUBLES_HALF_WIDTH_M + 1.8  # halfway to the next court
+OUR_HALF_WIDTH_M = (court.DOUBLES_HALF_WIDTH_M + court.NEXT_SIDELINE_Y_M) / 2
 # The priority of a ball: the robot's own business is one that comes toward it.
 BASE_PRIORITY, COMING_FACTOR, MISSING_FACTOR = 0.5, 4.0, 0.5
 BEYOND_FACTOR = 0.5  # behind the far baseline there are other courts, and depth is too rough to tell
@@ -266,7 +266,8 @@ class CourtTrack(Track):
         hop_m = state[Z] + state[VZ] ** 2 / (2 * GRAVITY_M_S2)
         carried = self.short_flights >= CARRIED_FLIGHTS and self.is_short
         placed = self.bounces or self._witnessed >= CONFIRM_MEASUREMENTS or not self.flight.contradicts_depth
-        flies = self.credibility.credible and placed and (self.mean_confidence > START_CONFIDENCE or self._witnessed)
+        clear = self.mean_confidence > START_CONFIDENCE or self.credibility.vouched or self._witnessed
+        flies = self.credibility.credible and placed and clear
         if hop_m < MIN_HOP_M or self._is_elsewhere or carried or not flies:
             return 0.0
         coming = state[VX] < 0 and state[X] > intercept.plane_x and self.bounces < MAX_BOUNCES

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from ballsight.flight.model import VELOCITY, VX, VY, VZ, X, Z
-from ballsight.flight.parabola import Parabola, air_sigma_m_s2, fit_parabola
+from ballsight.flight.parabola import LEVEL_ACCELERATION, Parabola, air_sigma_m_s2, fit_parabola
 from ballsight.geometry import court
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS
 
@@ -15,7 +15,7 @@ BALL_FALL_M_S2, BALL_FALL_SIGMA_M_S2, OTHER_FALL_SIGMA_M_S2 = 10.0, 4.0, 1.5
 PROVEN_LOG_ODDS, REFUTED_LOG_ODDS = 4.0, -2.0
 WOBBLE_M = 0.002  # as a real ball turns, its seams and shading move its centre smoothly, which passes for a curve
 MAX_MISFIT = 9.0  # a mean square in standard deviations: an insect's swerve is no parabola
-MISMATCHED_MISFIT = 25.0  # a row offset not yet learnt gives less; so the two eyes see two different things
+MISMATCHED_MISFIT = 25.0  # beyond it the eyes see two different things; an unlearnt row offset gives less
 STEERING_SIGMAS = 2.5  # a larger level acceleration is not the air's
 SWERVE_S = 0.11  # over a shorter time, any downward swerve is a parabola
 SPAN_S = 0.4  # the measurements that are judged together
@@ -48,7 +48,7 @@ class Credibility:
         arc = fit_parabola(np.array([one for _, one, _ in recent]), recent[0][2], place_m, level=True)
         span_s = t_s - recent[0][0]
         log_odds = _log_odds(arc, span_s) if len(recent) >= CONFIRM_MEASUREMENTS else 0.0
-        steers = math.hypot(*arc.terms[6:8]) > STEERING_SIGMAS * air_sigma_m_s2(arc.terms[VELOCITY])
+        steers = math.hypot(*arc.terms[LEVEL_ACCELERATION]) > STEERING_SIGMAS * air_sigma_m_s2(arc.terms[VELOCITY])
         shown = log_odds > PROVEN_LOG_ODDS and span_s > SWERVE_S and arc.misfit < MAX_MISFIT
         self._falls = not steers and (shown or (self._falls and log_odds > 0))
         self.proven = self._falls and bool(span_s > PROOF_S or place_m[Z] < BOUNCING_M)
@@ -69,8 +69,7 @@ def _log_odds(arc: Parabola, span_s: float) -> float:
 def _is_fast(arc: Parabola, start_m: np.ndarray) -> bool:
     opponents_x_m = court.NET_X_M + (court.SERVICE_LINE_M if arc.terms[VZ] < -RAIN_M_S else 0)
     coming_m_s = SPEED_SIGMAS * math.sqrt(arc.covariance[VX, VX]) - arc.terms[VX]
-    least_m_s = math.hypot(arc.terms[VX], arc.terms[VY]) - SPEED_SIGMAS * math.sqrt(
-        arc.covariance[VX, VX] + arc.covariance[VY, VY]
-    )
+    slack_m_s = SPEED_SIGMAS * math.sqrt(arc.covariance[VX, VX] + arc.covariance[VY, VY])
+    least_m_s = math.hypot(arc.terms[VX], arc.terms[VY]) - slack_m_s
     struck = start_m[X] > opponents_x_m and start_m[Z] < court.REACH_M
     return bool(least_m_s > SHOT_M_S or (struck and coming_m_s > SHOT_M_S))

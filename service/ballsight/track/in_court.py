@@ -132,7 +132,7 @@ class CourtTracker(MultiTracker[CourtTrack]):
         assert view.rig
         pairs = pair_up(view.rig, self._settings.ball.diameter_m, detections)
         strong = [pair for pair in pairs if pair[LEFT].confidence + pair[RIGHT].confidence >= 2 * START_CONFIDENCE]
-        ours = [pair for pair in strong if abs(view.rig.triangulate(*pair)[Y]) < court.NEXT_COURT_Y_M]
+        ours = [pair for pair in strong if abs(view.rig.triangulate(*pair)[Y]) < court.NEXT_SIDELINE_Y_M]
         return [CourtTrack(view, pair, self._context_at(view.t_ns)) for pair in ours[:room]]
 
     def _context_at(self, t_ns: int) -> TrackContext:
