@@ -116,6 +116,8 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher, stack
     for state in serve(source, pipeline, publisher, hub=hub, paced=not options.unpaced, on_stage=mark):
         if state.t_arrival_ns is not None:
             rows[count], count = (state.seq, state.status, state.t_arrival_ns, list(ends_ns.values())), count + 1
+        if options.unpaced and state.status == "checking":  # such frames take no time, and would starve the survey
+            time.sleep(1 / source.fps)
         done = max((time.monotonic() - t_ready_s) / options.duration, count / len(rows))
         if done >= (len(resident_mb) + 1) / 10:
             resident_mb.append(round((_resident_bytes() - own_bytes) / 1e6, 1))
