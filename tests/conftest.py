@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -8,6 +9,8 @@ import pytest
 from ballsight.common.process import configure_libraries
 
 configure_libraries()
+# A forked child that frees an earlier test's video decoder would wait for ever for threads that it does not have.
+os.register_at_fork(before=gc.collect)
 
 ROOT = Path(__file__).parents[1]
 

@@ -104,6 +104,15 @@ def test_demo_compares_prediction_with_truth():
     assert float(re.search(r"Median miss: (\S+) m", done.stdout)[1]) < 0.3
 
 
+def test_an_unpaced_bench_spends_its_time_on_searched_frames(scene, tmp_path):
+    options = ("--config", scene / "config.toml", "--duration", 3, "--json", tmp_path / "b.json", "--unpaced")
+    done = ballsight("bench", scene / "video.mp4", *options)
+    assert done.returncode == 0, done.stderr
+    frames = json.loads((tmp_path / "b.json").read_text())["frames"]
+    assert frames.get("checking", 0) <= 3 * 60 + 1
+    assert frames["tracking"] > 0
+
+
 def test_bench_times_each_stage_and_judges_the_result(scene, tmp_path, capfd):
     options = ("--config", scene / "config.toml", "--duration", 1.5, "--json", tmp_path / "b.json")
     done = ballsight("bench", scene / "video.mp4", *options, "--plot", tmp_path / "b.png", "--budget", "max=9999")

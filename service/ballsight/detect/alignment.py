@@ -34,7 +34,7 @@ class Alignment:
         self._past: deque[_Past] = deque(maxlen=2)
         self._keys: deque[_Past] = deque(maxlen=2)
         self._t_key_ns, self.is_moving = 0, False
-        self._images = np.full((3, rig.height_px, 2 * rig.width_px, 3), 0, np.uint8)
+        self._images = list(np.full((3, rig.height_px, 2 * rig.width_px, 3), 0, np.uint8))
 
     def restart(self) -> None:
         self._past.clear()
@@ -49,7 +49,7 @@ class Alignment:
         moved_px = np.abs(_shifts(self._few_rays, self._lenses[LEFT], *poses)).sum(axis=-1).mean() if poses else 0.0
         was_moving, self.is_moving = self.is_moving, bool(moved_px > STILL_PX)
         if self.is_moving or was_moving:  # the last aligned images start the slow background
-            history.replace_past(list(self._images), partial(self._fill, history.frame, now, pasts))
+            history.replace_past(self._images, partial(self._fill, history.frame, now, pasts))
         self._past.append((history.frame, *now))
         if not self._keys or t_ns - self._t_key_ns >= KEY_FRAME_S * 1e9:
             self._keys.append(self._past[-1])
@@ -61,8 +61,9 @@ class Alignment:
             top, left = rows.start // BLOCK_PX, max(0, columns.start - eye * width_px) // BLOCK_PX
             blocks = np.s_[top : -(-rows.stop // BLOCK_PX), left : -(-(columns.stop - eye * width_px) // BLOCK_PX)]
             rays = np.ascontiguousarray(self._rays[eye][blocks])
-            for (old, *pose), image in zip(pasts, self._images, strict=True):
-                shifts_px = _shifts(rays, self._lenses[eye], *(part[eye] for part in (*now, *pose)))
+            lens, axes, at_m = self._lenses[eye], now[0][eye], now[1][eye]
+            for (old, old_axes, old_at_m), image in zip(pasts, self._images, strict=True):
+                shifts_px = _shifts(rays, lens, axes, at_m, old_axes[eye], old_at_m[eye])
                 _move_blocks(old, new, shifts_px, image, eye, top, left)
 
 

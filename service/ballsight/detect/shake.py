@@ -23,11 +23,13 @@ NUDGE = 1e-4
 
 def turn_slopes(rig: Rig, places_px: np.ndarray) -> np.ndarray:
     """How each corner's u and v change with the six numbers. Its place is in the whole picture."""
-    return _slopes(np.stack(rig.lenses), places_px, rig.width_px, rig.height_px, rig.row_time_s)
+    return _slopes(rig.lenses, places_px, rig.width_px, rig.height_px, rig.row_time_s)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _slopes(lenses: np.ndarray, places_px: np.ndarray, width_px: int, height_px: int, row_time_s: float) -> np.ndarray:
+def _slopes(
+    lenses: tuple[np.ndarray, ...], places_px: np.ndarray, width_px: int, height_px: int, row_time_s: float
+) -> np.ndarray:
     slopes = np.zeros((len(places_px), 2, 6))
     for index, (u_px, v_px) in enumerate(places_px):
         eye = int(u_px >= width_px)

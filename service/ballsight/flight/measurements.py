@@ -22,6 +22,7 @@ from ballsight.flight.model import (
     nudged,
     roll_out,
 )
+from ballsight.geometry.base_poses import BaseMotion
 from ballsight.geometry.frame import LEFT, RIGHT, Detection
 from ballsight.geometry.lens import ray_from_pixel
 from ballsight.geometry.rig import NEAREST_M, Rig
@@ -66,18 +67,40 @@ def make_measurement(
             row[POSE_SLOPES:] *= focal_px / 1e3
         elif motion := rig.motion:
             row[FIRST_ERROR] = STATE_SIZE
-            by_place = (
-                focal_px / max(NEAREST_M, axes[2] @ (near_m - centre_m)) * np.array([[1, 0, -x], [0, 1, -y]]) @ axes
-            )
-            a, b, c = (near_m - motion.position_m).tolist()
-            by_pose = by_place @ np.array([[-1, 0, 0, 0, -c, b], [0, -1, 0, c, 0, -a], [0, 0, -1, -b, a, 0]])
-            by_error = by_pose @ motion.covariance_root
-            quick, wander = (by_pose, WANDER) if rig.shake is None else (by_pose * (1, 1, 1, 0, 0, 0), SHARPENED_WANDER)
-            slopes = np.column_stack([by_error, quick @ motion.rates * clock_sigma_s])
-            jitter_px2 = ((quick * motion.jitter) ** 2).sum() + wander**2 * (by_error**2).sum()
-            jitter_px2 += 2 * rig.shake_sigma_px**2
-            row[POSE_SLOPES:], row[SHARED_SIGMA_PX] = slopes.ravel(), math.sqrt(shared_px**2 + jitter_px2 / 2)
+            by_pose = _by_pose(x, y, focal_px, axes, near_m - centre_m, near_m - motion.position_m)
+            sharpened, slopes = rig.shake is not None, row[POSE_SLOPES:].reshape(2, POSE_ERRORS)
+            jitter_px2 = _by_errors(by_pose, motion, sharpened, clock_sigma_s, slopes)
+            row[SHARED_SIGMA_PX] = math.sqrt(shared_px**2 + jitter_px2 / 2 + rig.shake_sigma_px**2)
     return measurement
+
+
+@numba.njit(cache=True, nogil=True)
+def _by_pose(
+    x: float, y: float, focal_px: float, axes: np.ndarray, from_eye_m: np.ndarray, from_base_m: np.ndarray
+) -> np.ndarray:
+    """How the u and v of a ball on the ray `x`, `y` change with the base's place, and with its turn."""
+    by_pose, (a, b, c) = np.empty((2, 6)), from_base_m
+    px_per_m = focal_px / max(NEAREST_M, (axes[2] * from_eye_m).sum())
+    for axis, slope in enumerate((x, y)):
+        p, q, r = px_per_m * (axes[axis] - slope * axes[2])
+        by_pose[axis] = -p, -q, -r, q * c - r * b, r * a - p * c, p * b - q * a
+    return by_pose
+
+
+@numba.njit(cache=True, nogil=True)
+def _by_errors(
+    by_pose: np.ndarray, motion: BaseMotion, sharpened: bool, clock_sigma_s: float, slopes: np.ndarray
+) -> float:
+    """Fills `slopes` for the pose's errors and then the clock's. Returns the variance that is new in each frame."""
+    wander, quick = (SHARPENED_WANDER, 3) if sharpened else (WANDER, 6)  # the picture has taken out the quick turns
+    jitter_px2 = 0.0
+    for axis, error in np.ndindex(2, 6):
+        slopes[axis, error] = (by_pose[axis] * motion.covariance_root[:, error]).sum()
+        jitter_px2 += (wander * slopes[axis, error]) ** 2
+        if error < quick:
+            slopes[axis, -1] += by_pose[axis, error] * motion.rates[error] * clock_sigma_s
+            jitter_px2 += (by_pose[axis, error] * motion.jitter[error]) ** 2
+    return jitter_px2
 
 
 def line_of_sight(row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,14 +3,13 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numba
 import numpy as np
 
 from ballsight.config.settings import BaseSettings
+from ballsight.geometry.rotations import turn_between, turned
 from ballsight_proto import BasePose
 
 MAX_EXTRAPOLATION_NS = 20_000_000
@@ -31,21 +30,16 @@ class BaseMotion(NamedTuple):
     jitter: np.ndarray  # standard deviations of what changes from frame to frame
 
 
-def _turn(start: Sequence[float], end: Sequence[float]) -> tuple[float, float, float]:
-    """The rotation vector from one quaternion to another. SciPy would take half a millisecond a frame."""
-    (a, b, c, d), (x, y, z, w) = start, end
-    u, v, t = d * x - w * a - y * c + z * b, d * y - w * b - z * a + x * c, d * z - w * c - x * b + y * a
-    sine, cosine = math.hypot(u, v, t), w * d + x * a + y * b + z * c
-    scale = math.copysign(2 * math.atan2(sine, abs(cosine)) / sine, cosine) if sine else 0.0
-    return u * scale, v * scale, t * scale
-
-
 @numba.njit(cache=True, nogil=True)
-def _fit_lines(
-    offsets_s: np.ndarray, samples: np.ndarray, unseen_s2: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each column: its value at offset 0, its rate, and the error from the scatter and from a swerve unseen."""
-    now, rates, jitter, count = np.empty(6), np.empty(6), np.empty(6), len(offsets_s)
+def _fit_lines(poses: np.ndarray, unseen_s2: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """From rows of an offset in seconds, a position and a quaternion: the position and the rotation at offset 0.
+
+    Also their rates, and their errors from the scatter and from a swerve unseen.
+    """
+    offsets_s, first, count = poses[:, 0], poses[0, 4:], len(poses)
+    samples, now, rates, jitter = np.empty((count, 6)), np.empty(6), np.empty(6), np.empty(6)
+    for index in range(count):
+        samples[index, :3], samples[index, 3:] = poses[index, 1:4], turn_between(first, poses[index, 4:])
     middle_s = offsets_s.mean()
     about_s = offsets_s - middle_s
     squares_s2 = (about_s**2).sum()
@@ -55,7 +49,8 @@ def _fit_lines(
         scatter = ((samples[:, axis] - now[axis] - rates[axis] * offsets_s) ** 2).sum() / max(1, count - 2)
         swerve = (HARDEST_M_S2 if axis < 3 else HARDEST_RAD_S2) * unseen_s2 / 4
         jitter[axis] = math.sqrt(scatter * (1 / count + middle_s**2 / squares_s2) + swerve**2)
-    return now, rates, jitter
+    rotation = turned(turned(np.eye(3), turn_between(first, np.eye(4)[3]), 1.0), now[3:], -1.0)
+    return now[:3], rotation, rates, jitter
 
 
 class PoseHistory:
@@ -91,12 +86,10 @@ class PoseHistory:
         near = poses[min(first, after - 1) : max(last, after + 1)]
         if (covariance_root := self._covariance_root(poses[after])) is None:
             return None
-        samples = np.array([(*pose.position, *_turn(near[0].quaternion_xyzw, pose.quaternion_xyzw)) for pose in near])
-        offsets_s = np.array([(pose.t_ns - t_ns) / 1e9 for pose in near])
+        rows = np.array([((pose.t_ns - t_ns) / 1e9, *pose.position, *pose.quaternion_xyzw) for pose in near])
         unseen_s2 = abs((poses[after].t_ns - t_ns) * (t_ns - poses[after - 1].t_ns)) / 1e18
-        now, rates, jitter = _fit_lines(offsets_s, samples, unseen_s2)
-        rotation = cv2.Rodrigues(now[3:])[0] @ cv2.Rodrigues(np.array(_turn((0, 0, 0, 1), near[0].quaternion_xyzw)))[0]
-        return BaseMotion(now[:3], rotation, rates, covariance_root, jitter)
+        position_m, rotation, rates, jitter = _fit_lines(rows, unseen_s2)
+        return BaseMotion(position_m, rotation, rates, covariance_root, jitter)
 
     def _covariance_root(self, pose: BasePose) -> np.ndarray | None:
         if pose.covariance == self._rooted[0]:  # most bases state the same one again and again

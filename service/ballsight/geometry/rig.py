@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import cv2
 import numba
 import numpy as np
 
@@ -15,6 +14,7 @@ from ballsight.geometry.base_poses import BaseMotion
 from ballsight.geometry.frame import LEFT, NOWHERE, RIGHT, BoxPx, Detection
 from ballsight.geometry.lens import CX, CY, FX, pixel_from_ray, ray_from_pixel
 from ballsight.geometry.optics import Calibration
+from ballsight.geometry.rotations import product, turned
 
 NEAREST_M = 0.2  # a nearer point counts as out of sight
 Aim = tuple[float, float, float, float]  # yaw, pitch and roll in degrees, then the focal length in pixels
@@ -71,24 +71,6 @@ def _baseline_m(calibration: Calibration) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True)
-def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Of two 3x3 matrices, for which a call to BLAS costs more than the sums."""
-    product = np.zeros((3, 3))
-    for row, column, along in np.ndindex(3, 3, 3):
-        product[row, column] += left[row, along] * right[along, column]
-    return product
-
-
-@numba.njit(cache=True, nogil=True)
-def _turned(axes: np.ndarray, turn: np.ndarray, times: float) -> np.ndarray:
-    """Eye from court, once the eye has turned by `times` this rotation vector in its own axes."""
-    x, y, z = times * turn[0], times * turn[1], times * turn[2]
-    cross, angle = np.array(((0.0, -z, y), (z, 0.0, -x), (-y, x, 0.0))), math.sqrt(x * x + y * y + z * z) + 1e-30
-    once = _product(cross, axes)
-    return axes - math.sin(angle) / angle * once + 2 * (math.sin(angle / 2) / angle) ** 2 * _product(cross, once)
-
-
-@numba.njit(cache=True, nogil=True)
 def _placed(
     right_from_left: np.ndarray,
     translation_m: np.ndarray,
@@ -98,7 +80,7 @@ def _placed(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The fields of a rig that depend on its pose: `_POSED`."""
     axes, centres_m = np.empty((2, 3, 3)), np.empty((2, 3))
-    right_from_court = _product(right_from_left, left_from_court)
+    right_from_court = product(right_from_left, left_from_court)
     for row in range(3):
         centres_m[LEFT, row] = centres_m[RIGHT, row] = position_m[row]
         for column in range(3):
@@ -107,7 +89,18 @@ def _placed(
                 right_from_court[row, column],
             )
             centres_m[RIGHT, row] -= right_from_court[column, row] * translation_m[column]
-    return axes, centres_m, _product(rectified_from_left, left_from_court).T
+    return axes, centres_m, product(rectified_from_left, left_from_court).T
+
+
+@numba.njit(cache=True, nogil=True)
+def _carried(
+    centre_m: np.ndarray, axes: np.ndarray, pivot_m: np.ndarray, rates: np.ndarray, duration_s: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """An eye's centre, and eye from court, once its base has moved on for this long."""
+    back, later_m = turned(np.eye(3), rates[3:], duration_s), pivot_m + rates[:3] * duration_s
+    for row, column in np.ndindex(3, 3):
+        later_m[row] += back[column, row] * (centre_m[column] - pivot_m[column])
+    return later_m, product(axes, back)
 
 
 _POSED = "eye_from_court", "centres_m", "court_from_rectified"
@@ -197,15 +190,15 @@ class Rig:
     def aimed(self, aim: Aim) -> "Rig":
         """A single camera that has turned and zoomed on the spot."""
         optics = Calibration.of_one_eye(aim[-1], self.width_px, self.height_px)
-        turned = self.at_pose((*self.centres_m[LEFT], *aim[:-1]))
-        return turned._with(calibration=optics, lenses=optics.lenses, focal_px=aim[-1])
+        rig = self.at_pose((*self.centres_m[LEFT], *aim[:-1]))
+        return rig._with(calibration=optics, lenses=optics.lenses, focal_px=aim[-1])
 
     def panned(self, scene_motion: np.ndarray) -> "Rig":
         """A single camera, after the scene has moved like this in its picture."""
         middle_px, (cosine, sine) = self.lenses[LEFT][[CX, CY]], scene_motion[:, 0].tolist()
         right, down = (scene_motion @ (*middle_px, 1) - middle_px) / self.focal_px
-        turned = self.shaken((down, -right, -sine / cosine))
-        return self.aimed((*turned.aim[:-1], self.focal_px * math.hypot(cosine, sine)))
+        rig = self.shaken((down, -right, -sine / cosine))
+        return self.aimed((*rig.aim[:-1], self.focal_px * math.hypot(cosine, sine)))
 
     def on_base(self, motion: BaseMotion) -> "Rig":
         """Where this rig is on the court, if its own pose is its mount on a base that moves like this."""
@@ -215,19 +208,17 @@ class Rig:
     def shaken(self, shake: Sequence[float] | np.ndarray | None, sigma_px: float = 0.0) -> "Rig":
         if shake is None:
             return self
-        axes = _turned(self.eye_from_court[LEFT], shake := np.array(shake, float), 1.0)
+        axes = turned(self.eye_from_court[LEFT], shake := np.array(shake, float), 1.0)
         return self._posed(self.centres_m[LEFT], axes, shake=shake, shake_sigma_px=sigma_px)
 
     def pose_at_row(self, eye: int, v_px: float) -> tuple[np.ndarray, np.ndarray]:
         """The eye's centre, and eye from court, when that row is exposed."""
         axes, delay_s = self.eye_from_court[eye], self.row_delay_s(v_px)
         if self.shake is not None:
-            axes = _turned(axes, self.shake[3:], delay_s)
+            axes = turned(axes, self.shake[3:], delay_s)
         if not self.motion:
             return self.centres_m[eye], axes
-        step = self.motion.rates * delay_s
-        turn, pivot_m = cv2.Rodrigues(step[3:])[0], self.motion.position_m
-        return pivot_m + step[:3] + turn @ (self.centres_m[eye] - pivot_m), axes @ turn.T
+        return _carried(self.centres_m[eye], axes, self.motion.position_m, self.motion.rates, delay_s)
 
     @classmethod
     def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> "Rig":
