@@ -9,10 +9,12 @@ import pytest
 from ballsight.cli.main import main
 from ballsight.config.settings import CameraSettings
 from ballsight.config.settings_file import load_settings
+from ballsight.geometry.frame import Detection
 from ballsight.geometry.lens import make_lens
 from ballsight.geometry.optics import Calibration
 from ballsight.sim.filming import SimSource
 from ballsight.sim.rally import drives
+from ballsight.sim.scenery import render_court
 from ballsight.survey.findings import find_court
 from helpers import free_endpoint, refused, write_yaml
 
@@ -54,6 +56,17 @@ def test_the_lines_give_the_pose_the_offsets_and_a_picture(tmp_path, capfd, pose
     offsets_px = [float(words[words.index(name) - 3]) for name in ("disparity", "rows.")]
     assert offsets_px == pytest.approx([1, -1], abs=0.08)
     assert cv2.imread(str(tmp_path / "robot-court.png")).shape == (720, 1280, 3)
+
+
+@pytest.mark.parametrize("drift", [(0.7, -1.2, 0.0, 0.0), (0.7, -1.2, 1.5e-3, 0.0), (0.7, -1.2, 0.0, -2e-3)])
+def test_the_lines_put_depth_right_away_from_the_centre_too(drift):
+    source = SimSource(drives(0, 1), CameraSettings(**keys(BEHIND)), calibration=PAIR)
+    stated_rig, true_rig = source.rig, source.rig.with_offsets(*drift)
+    image = np.hstack([render_court(true_rig, eye) for eye in (0, 1)])
+    mended = stated_rig.with_offsets(*find_court(image, stated_rig, anywhere=False).offsets)
+    for point_m in np.array([(6, 4, 0.1), (6, -4, 0.1), (6, 0, 3)], float):
+        pair = [Detection(eye, *true_rig.project(eye, point_m)[:2], 5.0, 1.0, "", 0.1) for eye in (0, 1)]
+        assert math.dist(mended.triangulate(*pair), point_m) < 0.1
 
 
 def test_a_red_court_is_found_too(tmp_path):

@@ -42,7 +42,7 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     lens = make_lens(100, 100, 64, 48)
     calibration = Calibration(128, 96, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]))
     rig = Rig.at(calibration, np.array([0, 0, 1.5]), court_from_camera(0, 0, 0), 0)
-    rig.shaken(np.zeros(6)).pose_at_row(LEFT, 0.0)
+    rig.with_offsets(0.0, 0.0).shaken(np.zeros(6)).pose_at_row(LEFT, 0.0)
     watch = KnockWatch()
     for glimpse in range(GLIMPSES):
         watch.settle(image, glimpse * 10**8, rig)

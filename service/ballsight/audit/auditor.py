@@ -60,7 +60,7 @@ class _StereoAuditor(Auditor, ABC):
         self._settings, self._flights = settings, FlightAudit(settings)
         self._calibration: Finding | None = None
         self._pose: Finding | None = None
-        self._offsets_px, self._offsets_from_lines, self._lines_agree = np.zeros(2), False, False
+        self._offsets, self._offsets_from_lines, self._lines_agree = np.zeros(4), False, False
         self._eyes_checked: bool | None = None  # None until the first survey
         self._suspect = True  # the last survey found the calibration wrong; the first needs no second opinion
 
@@ -89,9 +89,9 @@ class _StereoAuditor(Auditor, ABC):
         if seen := survey.court:
             renewed |= not self._offsets_from_lines
             gain, self._offsets_from_lines = OFFSET_GAIN if self._offsets_from_lines else 1.0, True
-            self._offsets_px += gain * ((seen.disparity_offset_px, seen.row_offset_px) - self._offsets_px)
-        elif survey.eyes and not self._offsets_px.any():  # only once, since the tracker learns what is left
-            self._offsets_px[1] = survey.eyes.row_offset_px
+            self._offsets += gain * (seen.offsets - self._offsets)
+        elif survey.eyes and not self._offsets.any():  # only once, since the tracker learns what is left
+            self._offsets[1] = survey.eyes.row_offset_px
         if not renewed:
             return None
         self._flights = FlightAudit(self._settings)
@@ -105,8 +105,8 @@ class _StereoAuditor(Auditor, ABC):
         by_bounces = "bounces" if self._flights.confirms_ground else "nothing"
         return {
             **learnt,
-            "disparity_offset_px": learnt["disparity_offset_px"] + self._offsets_px[0],
-            "row_offset_px": learnt["row_offset_px"] + self._offsets_px[1],
+            "disparity_offset_px": learnt["disparity_offset_px"] + self._offsets[0],
+            "row_offset_px": learnt["row_offset_px"] + self._offsets[1],
             "pose_checked_by": "lines" if self._lines_agree else by_bounces,
         }
 
@@ -130,7 +130,7 @@ class FixedAuditor(_StereoAuditor):
 
     def take_survey(self, survey: Survey, rig: Rig | None) -> float | None:
         sigma_px = super().take_survey(survey, rig)
-        self._rig = self._rig.with_offsets(*self._offsets_px)
+        self._rig = self._rig.with_offsets(*self._offsets)
         return sigma_px
 
     def _judge_pose(self, survey: Survey, rig: Rig) -> bool:
@@ -163,7 +163,7 @@ class RidingAuditor(_StereoAuditor):
         return _TOPPLED if self._toppled else super().finding
 
     def corrected(self, rig: Rig | None) -> Rig | None:
-        return rig and rig.with_offsets(*self._offsets_px)
+        return rig and rig.with_offsets(*self._offsets)
 
     def check_rig(self, rig: Rig | None) -> None:
         self._toppled = bool(

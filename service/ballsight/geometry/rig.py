@@ -12,7 +12,7 @@ from ballsight.config.checks import check_stereo_pose
 from ballsight.config.settings import CameraSettings
 from ballsight.geometry.base_poses import BaseMotion
 from ballsight.geometry.frame import LEFT, NOWHERE, RIGHT, BoxPx, Detection
-from ballsight.geometry.lens import CX, CY, FX, pixel_from_ray, ray_from_pixel
+from ballsight.geometry.lens import CX, CY, FX, FY, pixel_from_ray, ray_from_pixel
 from ballsight.geometry.optics import Calibration
 from ballsight.geometry.rotations import product, turned
 
@@ -73,7 +73,7 @@ def _baseline_m(calibration: Calibration) -> np.ndarray:
 @numba.njit(cache=True, nogil=True)
 def _placed(
     right_from_left: np.ndarray,
-    translation_m: np.ndarray,
+    baseline_m: float,
     rectified_from_left: np.ndarray,
     position_m: np.ndarray,
     left_from_court: np.ndarray,
@@ -88,8 +88,26 @@ def _placed(
                 left_from_court[row, column],
                 right_from_court[row, column],
             )
-            centres_m[RIGHT, row] -= right_from_court[column, row] * translation_m[column]
+            centres_m[RIGHT, row] += left_from_court[column, row] * rectified_from_left[0, column] * baseline_m
     return axes, centres_m, product(rectified_from_left, left_from_court).T
+
+
+@numba.njit(cache=True, nogil=True)
+def _drifted(
+    lens: np.ndarray,
+    right_from_left: np.ndarray,
+    rectified_from_left: np.ndarray,
+    axes: np.ndarray,
+    disparity_px: float,
+    row_px: float,
+    zoom: float,
+    roll_rad: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The right eye's lens, right from left, right from rectified, and both eyes from court."""
+    lens, axes, rolled = lens.copy(), axes.copy(), turned(right_from_left, np.array((0.0, 0.0, 1.0)), roll_rad)
+    lens[FX], lens[FY] = lens[FX] / (1 + zoom), lens[FY] / (1 + zoom)
+    lens[CX], lens[CY], axes[RIGHT] = lens[CX] - disparity_px, lens[CY] - row_px, product(rolled, axes[LEFT])
+    return lens, rolled, product(rolled, rectified_from_left.T), axes
 
 
 @numba.njit(cache=True, nogil=True)
@@ -117,6 +135,7 @@ class Rig:
     focal_px: float
     baseline_m: float
     row_time_s: float
+    right_from_left: np.ndarray
     rectified_from_eye: tuple[np.ndarray, np.ndarray]
     widest_rays: tuple[float, ...]
     eye_from_court: np.ndarray  # a rotation for each eye
@@ -145,6 +164,7 @@ class Rig:
             float(calibration.lenses[LEFT][FX]),
             baseline_m,
             row_time_us / 1e6,
+            np.ascontiguousarray(calibration.right_from_left, float),
             (rectified_from_left, rectified_from_left @ calibration.right_from_left.T),
             tuple(map(widest_ray, calibration.lenses)),
             **dict.fromkeys(_POSED, np.zeros(0)),  # type: ignore[arg-type]
@@ -157,19 +177,27 @@ class Rig:
         return rig
 
     def _posed(self, position_m: np.ndarray, left_from_court: np.ndarray, **fields: Any) -> "Rig":
-        optics = self.calibration.right_from_left, self.calibration.translation_m, self.rectified_from_eye[LEFT]
-        arrays = (np.ascontiguousarray(array, float) for array in (*optics, position_m, left_from_court))
-        return self._with(**dict(zip(_POSED, _placed(*arrays), strict=True)), **fields)
+        pose = np.ascontiguousarray(position_m, float), np.ascontiguousarray(left_from_court, float)
+        posed = _placed(self.right_from_left, self.baseline_m, self.rectified_from_eye[LEFT], *pose)
+        return self._with(**dict(zip(_POSED, posed, strict=True)), **fields)
 
     def moved_to(self, position_m: np.ndarray, court_from_left: np.ndarray, motion: BaseMotion | None = None) -> "Rig":
         return self._posed(position_m, court_from_left.T, motion=motion, shake=None, shake_sigma_px=0.0)
 
-    def with_offsets(self, disparity_px: float, row_px: float) -> "Rig":
-        """With the calibration's own lenses, put right for a pair that has these offsets."""
-        left, right = self.calibration.lenses
-        right = right.copy()
-        right[CX], right[CY] = right[CX] - disparity_px, right[CY] - row_px
-        return self._with(lenses=(left, right))
+    def with_offsets(self, disparity_px: float, row_px: float, zoom: float = 0.0, roll_rad: float = 0.0) -> "Rig":
+        """With the calibration's own optics, put right for a pair that has these offsets at the picture's centre.
+
+        Away from the centre they change, if the right eye's rays must also be scaled by 1 + `zoom`, or rolled.
+        """
+        (left, right), rectified_from_left = self.calibration.lenses, self.rectified_from_eye[LEFT]
+        given = right, self.calibration.right_from_left, rectified_from_left, self.eye_from_court
+        right, right_from_left, right_from_rectified, axes = _drifted(*given, disparity_px, row_px, zoom, roll_rad)
+        return self._with(
+            lenses=(left, right),
+            right_from_left=right_from_left,
+            rectified_from_eye=(rectified_from_left, right_from_rectified.T),
+            eye_from_court=axes,
+        )
 
     @property
     def eyes(self) -> int:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ballsight.geometry.frame import LEFT
 from ballsight.geometry.rig import Rig, poses_apart
-from ballsight.survey.court_fit import DISPARITY, POSE, ROW, at_end_of, fit_pair, search
+from ballsight.survey.court_fit import DISPARITY, POSE, RIGHT_ROLL, RIGHT_ZOOM, ROW, at_end_of, fit_pair, search
 from ballsight.survey.eye_check import EyeCheck, check_eyes
 from ballsight.survey.ridges import whiteness
 
@@ -43,9 +43,15 @@ class CourtCheck(BaseModel):
     sigmas: Pose
     disparity_offset_px: float
     row_offset_px: float
+    right_zoom: float = 0.0  # these two are as `Rig.with_offsets` takes them
+    right_roll_rad: float = 0.0
     baseline_m: float  # the distance between the eyes that the lines show
     baseline_sigma_m: float
     misfit_px: float
+
+    @property
+    def offsets(self) -> tuple[float, float, float, float]:
+        return self.disparity_offset_px, self.row_offset_px, self.right_zoom, self.right_roll_rad
 
     @property
     def fit(self) -> Fit:
@@ -75,6 +81,8 @@ def find_court(image: np.ndarray, rig: Rig, *, anywhere: bool) -> CourtCheck | N
         sigmas=fit.sigmas[POSE].tolist(),
         disparity_offset_px=fit.unknowns[DISPARITY],
         row_offset_px=fit.unknowns[ROW],
+        right_zoom=fit.unknowns[RIGHT_ZOOM],
+        right_roll_rad=fit.unknowns[RIGHT_ROLL],
         baseline_m=fit.baseline_m,
         baseline_sigma_m=fit.baseline_sigma_m,
         misfit_px=fit.misfit_px,
