@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 import urllib.request
@@ -170,3 +171,19 @@ def test_an_interrupt_that_compiled_code_has_wrapped_still_stops_the_loop():
     (error := SystemError()).__cause__ = KeyboardInterrupt()
     with pytest.raises(KeyboardInterrupt):
         TracebackLog().report("tracking", error)
+
+
+def test_two_signals_at_once_stop_the_service_quietly(capfd):
+    both = {signal.SIGINT, signal.SIGTERM}
+
+    def work(heartbeat):
+        sys.unraisablehook = sys.__unraisablehook__  # pytest's own would hide the complaint
+        signal.pthread_sigmask(signal.SIG_BLOCK, both)
+        for number in both:
+            signal.raise_signal(number)
+        try:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, both)
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, both)  # as any cleaning up may, it looks for pending signals
+
+    assert (supervisor.supervise(work), capfd.readouterr().err) == (0, "")

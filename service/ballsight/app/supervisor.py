@@ -83,7 +83,7 @@ def notify(message: str) -> None:
 
 def _stop_once(*_: object) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):  # a terminal signals both processes, and then we pass it on
-        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, lambda *_: None)  # with SIG_IGN, Python prints an error for a signal already pending
     raise KeyboardInterrupt
 
 
