@@ -14,6 +14,7 @@ from ballsight.flight.kalman_step import updated
 from ballsight.flight.measurements import linearise, make_measurement, residuals
 from ballsight.flight.milestones import INTERCEPT, LANDING, milestones
 from ballsight.flight.model import POSITION, SPIN, T_S, VELOCITY, VX, VZ, WY, X, Z
+from ballsight.flight.placement import Placement
 from ballsight.flight.refit import robust_weights
 from ballsight.geometry.frame import Detection
 from helpers import sim_rig
@@ -34,6 +35,31 @@ def physics_with(**constants):
     for name, value in constants.items():
         physics[getattr(model, name)] = value
     return physics
+
+
+def after_shots_to(bounces_x_m, speed_m_s, speed_sigma_m_s):
+    """Where a flight lands by itself and with those shots in mind, and the variance of its speed then."""
+    placement, state = Placement(), state_of((23, 0, 1), (-speed_m_s, 0, 5.5))
+    for x_m in bounces_x_m:
+        placement.learn(x_m)
+    covariance = np.eye(model.STATE_SIZE) * 1e-9
+    covariance[VX, VX] = speed_sigma_m_s**2
+    reweighed, covariance = placement.reweigh(state, covariance, PHYSICS)
+    return *(model.roll_out(one, PHYSICS, 4.0, 1)[-1, X] for one in (state, reweighed)), covariance[VX, VX]
+
+
+def test_a_rough_flight_is_drawn_to_where_the_shots_have_landed():
+    alone_m, short_m, variance = after_shots_to([7, 8, 9] * 4, 19, 3)
+    _, deep_m, _ = after_shots_to([1, 2, 3] * 4, 19, 3)
+    assert deep_m + 0.5 < alone_m < short_m - 0.5 < 8
+    assert variance < 3**2
+
+
+@pytest.mark.parametrize("speed_sigma_m_s", [0.2, 0.6, 1.5])
+def test_a_ball_that_is_known_to_be_going_out_is_not_drawn_into_the_court(speed_sigma_m_s):
+    alone_m, reweighed_m, variance = after_shots_to([5, 6, 7] * 10, 26, speed_sigma_m_s)
+    assert -1.5 < alone_m <= reweighed_m < 0
+    assert variance >= 0.99 * speed_sigma_m_s**2
 
 
 def aimed(speed, elevation_deg):

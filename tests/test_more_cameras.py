@@ -107,7 +107,7 @@ def test_a_ball_machine_is_learnt_and_its_one_long_ball_is_never_called_in():
     rally = machine(13, 1.25)
     states, truths = list(track_ideally(rally, sim_rig(), Settings())), truths_of(rally, -99)
     first, later = (ball_before(states, rally.shots[index].t_start_s + 0.2).landing for index in (0, 11))
-    assert later.covariance[0][0] < first.covariance[0][0] / 4
+    assert later.covariance[0][0] < first.covariance[0][0] / 3
     assert summarise([(truths[7:12], states)])["landing_hit+0.2s_m"]["median"] < 0.2
     long = rally.shots[-1]
     assert long.contacts[0][1][0] < -0.3

@@ -79,4 +79,5 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     milestones(state, conditions.physics, 0, 0, 0.0, 0.0)
     conditions.launches.learn(-np.ones(MOTION_SIZE), np.eye(MOTION_SIZE))
     conditions.launches.reweigh(state, covariance, conditions.physics, 0.1, 1.0)
+    conditions.placement.reweigh(state, covariance, conditions.physics)
     fit_parabola(np.array([make_measurement(rig, t_s, pair, near_m, 0.0) for t_s in (0.0, 0.1)]), near_m, near_m)

@@ -8,6 +8,7 @@ from ballsight.config.settings import USUAL_REBOUND_M, Settings
 from ballsight.flight import model
 from ballsight.flight.hindsight import Hindsight
 from ballsight.flight.launches import Launches
+from ballsight.flight.placement import Placement
 
 SURFACES = {"hard": (0.80, 0.68), "clay": (0.86, 0.80), "grass": (0.68, 0.56)}  # restitution at 30 degrees, friction
 # A camera is either freshly calibrated or has drifted; neither is taken for the likelier.
@@ -60,7 +61,7 @@ class Conditions:
         self._start = self.mean[LEARNT].copy()
         self._t_s: float | None = None
         self._contradictions = 0
-        self.hindsight, self.launches = Hindsight(), Launches()
+        self.hindsight, self.launches, self.placement = Hindsight(), Launches(), Placement()
         self.centring_variance = 1.0  # the real variance of centres, over the stated one
 
     def note_row_error(self, sigmas: float) -> None:

@@ -25,6 +25,7 @@ from ballsight.flight.model import (
     Z,
     roll_out,
 )
+from ballsight.flight.placement import DEPTH_M, DEPTH_SIGMA_M
 from ballsight.flight.refit import FitWindow, WindowFit, fit_cost, gauss_newton
 from ballsight.geometry import court
 from ballsight.geometry.frame import LEFT
@@ -36,8 +37,8 @@ EARLY_MEASUREMENTS = 6  # until then every guess is tried
 POOR_SQUARE = 3.0  # later they are tried only if one of the last measurements fits worse than this
 BOUNCED_AGO = (0.5, 1.5)  # in measurements, the guesses at when a ball that has turned met the ground
 BOUNCE_COST, ROLLING_COST = 6.0, 60.0  # a bounce could excuse any small misfit, and a rolling ball any path
-# A shot lands this far beyond the net. One that has flown on past the net went over it, by little if it seems not to.
-SHOT_M_S, DEPTH_M, DEPTH_SIGMA_M, CORD_M, OVER_NET_M, OVER_NET_SIGMA_M = 8.0, 7.8, 2.7, 1.05, 1.3, 0.25
+# A ball this fast is a shot. One that has flown on past the net went over it, by little if it seems not to.
+SHOT_M_S, CORD_M, OVER_NET_M, OVER_NET_SIGMA_M = 8.0, 1.05, 1.3, 0.25
 LOW_M, NEAREST_M = 0.2, 1.0  # a guess keeps this far from the ground and from the camera
 AIMS = 3  # times that a guess, or what is known of shots, is linearised again
 CURVED = 3.0  # the likely flights lie along a curve, whose ends a covariance from its middle makes too little of

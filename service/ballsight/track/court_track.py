@@ -225,6 +225,8 @@ class CourtTrack(Track):
             if self._judged and (bounce := self.shot.get("first_bounce")) and self.bounces_recorded:
                 self.context.conditions.hindsight.learn(self._judged, np.array(bounce["position"][:2]))
                 self._judged = None
+                if self._is_placed:
+                    self.context.conditions.placement.learn(bounce["position"][X])
 
     def note_first_bounce(self, t_ns: int, contact: np.ndarray) -> None:
         """As it was measured. So soon after it, the ball's own place is as uncertain as the bounce's."""
@@ -285,6 +287,13 @@ class CourtTrack(Track):
             return False
         return is_like_a_serve(self.flight.launch[0])
 
+    @property
+    def _is_placed(self) -> bool:
+        """Whether it is a rally shot of the opponent's. One eye's fit has already assumed how deep those land."""
+        if not (self.context.conditions.has_net and self._rig.eyes > 1 and (launch := self.flight.launch)):
+            return False
+        return bool(launch[0][X] > court.NET_X_M and launch[0][VX] < 0 and not self.is_serve)
+
     def describe(self, intercept: InterceptSettings) -> Keys:
         conditions, flight = self.context.conditions, self.flight
         mean, covariance = flight.state, flight.covariance
@@ -293,6 +302,8 @@ class CourtTrack(Track):
         mean, covariance = own = mean, covariance * (excess := flight.excess_variance)
         if not self.bounces:
             mean, covariance = conditions.launches.reweigh(*own, flight.physics, flight.t_s - flight.t_start_s, excess)
+            if self._is_placed:
+                mean, covariance = conditions.placement.reweigh(mean, covariance, flight.physics)
         target = self._target(intercept)
         keys, judged = forecast(mean, covariance, own, conditions, self.bounces, self.t_ns, target)
         self._judged = judged or self._judged
