@@ -128,7 +128,10 @@ def record(descriptor: int, memory: int) -> None:
 if __name__ == "__main__":
     os.nice(10)
     cv2.setNumThreads(1)
-    os.write(1, b".")
+    try:
+        os.write(1, b".")
+    except BrokenPipeError:  # the service was stopped while this was loading
+        sys.exit()
     try:
         record(int(sys.argv[1]), int(sys.argv[2]))
     except OSError as error:
