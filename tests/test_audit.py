@@ -62,6 +62,15 @@ def test_the_lines_put_a_wrong_pose_right_before_the_first_shot(source, name):
     assert landing_misses_m(states, source.rally.shots[:1])[0] < 0.15
 
 
+def test_the_lines_mend_a_pitch_error_that_is_too_small_to_warn_of(source):
+    def tilted(set_up):
+        return set_up._replace(settings=set_up.settings.with_keys("camera", pitch_deg=POSE.pitch_deg - 0.07))
+
+    health = play(source, tilted, t_shot_s(source, 2))[-1].health
+    assert "pose_corrected" not in health.warnings
+    assert abs(health.disparity_offset_px) < 0.03  # else the filter would explain the tilted ground by this
+
+
 @pytest.mark.parametrize(
     ("name", "status", "cause", "shots"),
     [

@@ -11,7 +11,7 @@ from ballsight.config.settings import CourtSettings, InterceptSettings, Settings
 from ballsight.flight.hindsight import EarlyLanding, Hindsight
 from ballsight.geometry import court
 from ballsight.sim import hardships
-from ballsight.sim.ideal import track_ideally
+from ballsight.sim.ideal import detections_of, track_ideally
 from ballsight.sim.physics import Trajectory, fly
 from ballsight.sim.rally import LOB, SERVE, Rally, drives
 from ballsight.tools.evaluate.scenes import summarise, truths_of
@@ -213,6 +213,15 @@ def test_coasting_has_a_time_limit():
     assert (coasting.source, coasting.pixel, coasting.confidence) == ("coast", None, None)
     assert ball_before(states, 0.9) is None
     assert [event.kind for event in events_of(states)] == ["lost"]
+
+
+@pytest.mark.parametrize("finds", [1, 3])
+def test_one_detection_does_not_bring_a_missing_ball_back_into_play(finds):
+    rally = Rally(0, (shot((3, 0, 1), (17, 0, 5)),))
+    seen = list(detections_of(rally, sim_rig()))
+    seen = [*seen[:30], *[[]] * 10, *seen[40 : 40 + finds], *[[]] * 5]
+    states = list(track_ideally(rally, sim_rig(), Settings(), seen))
+    assert {state.ball.id for state in states[39:] if state.ball} == ({states[29].ball.id} if finds > 1 else set())
 
 
 def test_a_crowded_message_fits_in_16_kb():

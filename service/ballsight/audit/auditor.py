@@ -16,7 +16,7 @@ from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.rig import Rig, poses_apart
 from ballsight.survey.findings import CourtCheck, Survey
 
-# The lines replace a pose that is further off than this, and than this many of their own standard deviations.
+# The lines contradict a pose that is further off than this, and than this many of their own standard deviations.
 SAME_M, SAME_DEG, SAME_SIGMAS = 0.02, 0.1, 3.0
 LINES_OFFSET_SIGMA_PX = 0.05  # of the disparity offset that the lines give
 OFFSET_GAIN = 0.25  # each later survey moves the offsets by this share, since they drift only with the temperature
@@ -140,13 +140,14 @@ class FixedAuditor(_StereoAuditor):
             return False
         last, self._last_court, first, self._lines_agree = self._last_court, seen, not self._lines_agree, True
         # A pose that the lines have confirmed is given up only for two surveys in a row: one may have caught a jolt.
-        if _is_at(seen, self._rig.pose) or not (first or (last and _is_at(seen, last.pose))):
+        if not first and (_is_at(seen, self._rig.pose) or not (last and _is_at(seen, last.pose))):
             return False
-        if _is_at(seen, self._stated.pose):
-            self._rig, self._correction = self._stated, None
-        else:
-            self._rig, self._correction = self._stated.at_pose(seen.pose), poses_apart(seen.pose, self._stated.pose)
-        return True
+        before, agrees = self._rig, _is_at(seen, self._stated.pose)
+        self._correction = None if agrees else poses_apart(seen.pose, self._stated.pose)
+        # Even an error too small to warn of moves the ground, which the filter would learn as a disparity offset.
+        sharp = seen.fit.position_sigma_m < SAME_M and seen.fit.angle_sigma_deg < SAME_DEG
+        self._rig = self._stated.at_pose(seen.pose) if sharp or not agrees else self._stated
+        return not _is_at(seen, before.pose)
 
     def health(self, learnt: Mapping[str, Any]) -> Mapping[str, Any]:
         correction_m, correction_deg = self._correction or (None, None)

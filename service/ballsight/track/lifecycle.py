@@ -54,7 +54,7 @@ class Track(ABC):
         self.t_born_ns = self.t_ns = self.t_heard_ns = t_ns  # the last: when the newest measurement came in
         self._step_s = self.on_ftoc_s = 0.0  # since the last frame; covered by FTOC alone since the last detection
         self.hints: list[Hint] = []
-        self.measurements = 0
+        self.measurements, self.missed_s = 0, 0.0
         self.contested = False  # a tentative track may be this ball after a hit
         self.mean_confidence = max(one.confidence for one in seen)
         self.colour = seen[0].colour
@@ -79,6 +79,7 @@ class Track(ABC):
     def _note(self, seen: Sequence[Detection]) -> None:
         self.seen, self.last_seen, self.t_measured_ns = seen, seen[0], self.t_ns
         self.t_heard_ns, self.measurements = self.t_ns, self.measurements + 1
+        self.gap_s = self.missed_s  # for how long it had been missing before this measurement
         self.missed_s = 0.0  # from the last measurement to the last frame that was searched in vain
         detected = [one.confidence for one in seen if one.source != "ftoc"]
         self.on_ftoc_s = 0.0 if detected else self.on_ftoc_s + self._step_s
@@ -289,12 +290,13 @@ class MultiTracker(ABC, Generic[AnyTrack]):
         return self._conclude(self._tracks, intercept)
 
     def _claim(self, track: AnyTrack) -> float:
-        """A ball that has gone missing may stay in play, but it cannot come into play."""
-        return (
-            HOLDER_BONUS
-            if track.id == self._in_play
-            else float(track.is_fresh or track.missed_s < self.patience.recent_s)
-        )
+        """A ball that has gone missing may stay in play, but it cannot come into play.
+
+        Nor can it when it has been found again only once, since by then its gate was wide enough to catch clutter.
+        """
+        if track.id == self._in_play:
+            return HOLDER_BONUS
+        return float(max(track.gap_s, 0.0 if track.is_fresh else track.missed_s) < self.patience.recent_s)
 
     def _ranked(self, tracks: Sequence[AnyTrack], intercept: InterceptSettings) -> dict[AnyTrack, float]:
         """The confirmed ones with their priorities, the highest first."""
