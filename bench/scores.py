@@ -2,6 +2,9 @@
 
 DATA holds clips/, scenes/, scenes-hard/, stereo/ (real throws) and backgrounds/ (no tennis ball). DAYS holds one
 rendered scene for each kind of day. The exit status is 1 if any score is worse than its baseline.
+
+The baseline holds the scores of commit 1919ba4. Its days were rendered with `--first 8 --seed 7 --shots 12`: ordinary
+(with `--side`) and riding from rallies, and the others with `--flights feeds`.
 """
 
 import argparse
