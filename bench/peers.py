@@ -77,7 +77,7 @@ if __name__ == "__main__":
     parser.add_argument("source", nargs="?", default="sim")
     parser.add_argument("--config", type=Path)
     parser.add_argument("--device", choices=("cpu", "cuda", "tensorrt"), default="cpu")
-    parser.set_defaults(search=None, detector=None, predictor=None, duration=12.0, unpaced=False)
+    parser.set_defaults(search=None, detector=None, predictor=None, poses=None, duration=12.0, unpaced=False)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     half = options.device != "cpu"

@@ -32,7 +32,7 @@ LEAD_S, RALLY_SHOTS = 0.3, 3
 
 def main(arguments: Namespace) -> int:
     require_suffix(arguments.picture, (".jpg", ".jpeg"))
-    print("Rendering a court and warming up. The first start also compiles, which takes up to a minute.", flush=True)
+    print("Rendering a court and warming up. The first start also compiles, which takes a minute or two.", flush=True)
     with (
         closing(Publisher(PRIVATE_ENDPOINT)) as publisher,
         Subscriber(publisher.endpoint, accept=["sim"]) as subscriber,
