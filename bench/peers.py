@@ -1,6 +1,6 @@
 """ballsight's whole pipeline beside its peers' inference alone, on the same frames and runtime, in one run.
 
-    python bench/peers.py FOLDER [SOURCE] [--config FILE] [--device cpu|cuda|tensorrt]
+    python bench/peers.py FOLDER [the arguments of ballsight bench]
 
 Needs `pip install ultralytics onnxslim` (AGPL, so never a dependency) unless FOLDER already holds the exports, whose
 weights are random, which does not change the time. Each peer gets a static shape, I/O binding, every core, and on a
@@ -17,6 +17,7 @@ import numpy as np
 import onnx
 
 from ballsight.app.opening import open_source
+from ballsight.cli.arguments import make_parser
 from ballsight.config.settings_file import load_settings
 from ballsight.detect.model_file import shipped_model
 from ballsight.detect.runtime import onnxruntime, open_any
@@ -74,20 +75,17 @@ def inference_ns(path: Path, device: str, frames: list[np.ndarray]) -> np.ndarra
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("source", nargs="?", default="sim")
-    parser.add_argument("--config", type=Path)
-    parser.add_argument("--device", choices=("cpu", "cuda", "tensorrt"), default="cpu")
-    parser.set_defaults(search=None, detector=None, predictor=None, poses=None, duration=12.0, unpaced=False)
-    options = parser.parse_args()
-    options.folder.mkdir(parents=True, exist_ok=True)
-    half = options.device != "cpu"
-    paths = [yolo(options.folder, name, width, half) for name in ("yolo11n", "yolo12n") for width in SHAPES]
+    own, rest = parser.parse_known_args()
+    options = make_parser().parse_args(["bench", *rest])
+    own.folder.mkdir(parents=True, exist_ok=True)
+    results = measure(options)[0]
+    ours, half = results["latency_ms"]["all"][TOTAL], results["device"] != "cpu"
+    paths = [yolo(own.folder, name, width, half) for name in ("yolo11n", "yolo12n") for width in SHAPES]
     source, _ = open_source(options.source, load_settings(options.config))
     frames = [frame.image for frame in itertools.islice(iter(source.read, None), WARM_UPS + RUNS)]
-    ours = measure(options)[0]["latency_ms"]["all"][TOTAL]
     print(
         f"| ms a pair | p50 | Times ours |\n|---|---|---|\n| ballsight, pixels to subscriber | {ours['p50']:.1f} | 1 |"
     )
-    for path in (*paths, paper(options.folder, half)):
-        median_ms = quantiles_ms(inference_ns(path, options.device, frames))["p50"]
+    for path in (*paths, paper(own.folder, half)):
+        median_ms = quantiles_ms(inference_ns(path, results["device"], frames))["p50"]
         print(f"| {path.stem} | {median_ms:.1f} | {median_ms / ours['p50']:.1f} |", flush=True)

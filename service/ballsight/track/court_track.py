@@ -198,8 +198,9 @@ class CourtTrack(Track):
         """Another camera's, of about that instant."""
         self.flight.add_late(measurement)
         self._heard_elsewhere, self._witnessed = True, self._witnessed + 1
-        self.pairs, self.gap_s = self.pairs + (not self.is_fresh), self.missed_s
-        self.t_measured_ns, self.t_heard_ns = max(self.t_measured_ns, min(t_ns, self.t_ns)), self.t_ns
+        self.pairs += not self.is_fresh
+        self.t_measured_ns = max(self.t_measured_ns, min(t_ns, self.t_ns))
+        self._note_heard()
         self.position_measured_m = self.flight.position_at(self.context.seconds(self.t_measured_ns))
         if math.hypot(*self.flight.state[VELOCITY]) > STILL_M_S:
             self._t_moved_ns = self.t_ns

@@ -78,13 +78,17 @@ class Track(ABC):
 
     def _note(self, seen: Sequence[Detection]) -> None:
         self.seen, self.last_seen, self.t_measured_ns = seen, seen[0], self.t_ns
-        self.t_heard_ns, self.measurements = self.t_ns, self.measurements + 1
-        self.gap_s = self.missed_s  # for how long it had been missing before this measurement
+        self.measurements += 1
+        self._note_heard()
         self.missed_s = 0.0  # from the last measurement to the last frame that was searched in vain
         detected = [one.confidence for one in seen if one.source != "ftoc"]
         self.on_ftoc_s = 0.0 if detected else self.on_ftoc_s + self._step_s
         weight = min(self.measurements, CONFIDENCE_MEASUREMENTS)
         self.mean_confidence += (max(detected, default=0.0) - self.mean_confidence) / weight
+
+    def _note_heard(self) -> None:
+        self.t_heard_ns = self.t_ns
+        self.gap_s = self.missed_s  # for how long it had been missing before this measurement
 
     @property
     def is_fresh(self) -> bool:
