@@ -1,5 +1,5 @@
 # A USB ZED as a UVC camera, without the SDK: docker build -f deploy/cpu.Dockerfile -t ballsight .
-FROM python:3.12-slim-bookworm
+FROM python:3.14-slim
 COPY . /source
 RUN pip install --no-cache-dir "/source[cpu]" && useradd --create-home --groups video ballsight
 USER ballsight

@@ -1,5 +1,6 @@
 """The CUDA path. Skipped where CUDA does not load, unless BALLSIGHT_REQUIRE_CUDA is set."""
 
+import ctypes.util
 import importlib.util
 import json
 import math
@@ -26,7 +27,7 @@ def test_cuda_gives_the_cpus_answer_in_its_captured_graph():
 
 @pytest.mark.parametrize(("gpu", "search"), [("cuda", "full"), ("cuda", "windows"), ("tensorrt", "full")])
 def test_half_precision_on_the_gpu_agrees_with_the_cpu(gpu, search):
-    if gpu == "tensorrt" and not importlib.util.find_spec("tensorrt"):
+    if gpu == "tensorrt" and not (importlib.util.find_spec("tensorrt_libs") or ctypes.util.find_library("nvinfer")):
         pytest.skip("TensorRT is not installed")
     on_cpu, on_cuda = (states_of(toss(), device=device, search=search) for device in ("cpu", gpu))
     pairs = [(a.ball, b.ball) for a, b in zip(on_cpu, on_cuda, strict=True) if a.ball and a.ball.source == "yolobr"]

@@ -1,8 +1,6 @@
 """What can be known of the GPU's path without a GPU."""
 
 import ctypes
-import sys
-import types
 
 import numpy as np
 import onnx
@@ -90,7 +88,7 @@ def test_an_engine_is_cached_by_model_shape_gpu_and_version(monkeypatch, tmp_pat
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
     def folder(model=b"a", rows=720, gpu="Orin", version="10.3"):
-        monkeypatch.setitem(sys.modules, "tensorrt", types.SimpleNamespace(__version__=version))
+        monkeypatch.setattr(runtime, "tensorrt_version", lambda: version)
         monkeypatch.setattr(runtime, "describe_gpu", lambda: gpu)
         return runtime._tensorrt_options(model, {"rows": rows}, True)["trt_engine_cache_path"]
 

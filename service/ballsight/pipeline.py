@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from ballsight.audit.auditor import Auditor
 from ballsight.camera.source import Fault, SourceState
@@ -22,7 +22,6 @@ from ballsight.track.revision import Reviser, TrackedFrame
 from ballsight_proto import Ball, BallState, BasePose, Event, Health, Knot
 
 FROZEN_S = 0.1  # a real sensor has noise, so a live picture that stays the same for this long is stuck
-AnyPerception = TypeVar("AnyPerception", bound=Perception, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Parts(Generic[AnyPerception]):
+class Parts[AnyPerception: Perception]:
     """All that differs from one set-up to another."""
 
     mount: Mount
@@ -46,7 +45,7 @@ class Parts(Generic[AnyPerception]):
     revisers: Sequence[Reviser] = ()
 
 
-class Pipeline(Generic[AnyPerception]):
+class Pipeline[AnyPerception: Perception]:
     """Call `step` for each frame, and `settle` once its state has been sent. A failure in either becomes a fault."""
 
     def __init__(

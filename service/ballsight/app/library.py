@@ -154,7 +154,7 @@ class Tracker:
         self._sockets.close()
         self._running = self._publisher = self._hub = None
 
-    def __enter__(self) -> "Tracker":
+    def __enter__(self) -> Tracker:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TypeVar
 
 from ballsight.app.camera_hub import CameraHub
 from ballsight.app.pace import PaceWatch
@@ -18,7 +17,6 @@ from ballsight.publish.publisher import Publisher
 from ballsight_proto import BallState
 
 Watcher = Callable[[Frame | Fault, BallState], None]  # called after each message, and must not wait
-Item = TypeVar("Item", bound=Frame | Fault)
 
 
 def _feed(source: Source, reader: Reader, paced: bool, hub: CameraHub | None) -> Iterator[Frame | Fault]:
@@ -27,7 +25,7 @@ def _feed(source: Source, reader: Reader, paced: bool, hub: CameraHub | None) ->
     return at_own_pace(reader, source.delay.ns, *([hub.announce_shift] if hub else [])) if paced else unpaced(reader)
 
 
-def add_poses(item: Item, publisher: Publisher, source: Source) -> tuple[Item, SourceState]:
+def add_poses[Item: Frame | Fault](item: Item, publisher: Publisher, source: Source) -> tuple[Item, SourceState]:
     """With the poses that have come over the socket since the last frame."""
     if not publisher.poses:
         return item, source.state
@@ -44,7 +42,7 @@ def serve(
     hub: CameraHub | None = None,
     paced: bool = True,
     on_stage: Callable[[str], None] = lambda stage: None,
-) -> Generator[BallState, None, None]:
+) -> Generator[BallState]:
     """Publishes until the source ends, and closes it. Yields each state once it is out and tidied up after."""
     tracebacks, pace = TracebackLog(), PaceWatch(source)
     with no_automatic_collection(), closing(Reader(source)) as reader:

@@ -22,7 +22,7 @@ class Options:
     predictor: str | None = None
 
     @classmethod
-    def of(cls, arguments: Namespace) -> "Options":
+    def of(cls, arguments: Namespace) -> Options:
         return cls(**{name: value for name, value in vars(arguments).items() if name in cls.__annotations__})
 
     def settings_for(self, source: str = "") -> Settings:

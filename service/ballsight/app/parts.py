@@ -1,7 +1,6 @@
 """The one place that knows which parts one camera, a fixed stereo camera and a riding one each need."""
 
 from collections.abc import Callable, Iterator
-from typing import Generic
 
 from ballsight.app.searches import SearchPlan
 from ballsight.audit.auditor import Auditor, FixedAuditor, RidingAuditor
@@ -9,14 +8,14 @@ from ballsight.config.settings import Settings
 from ballsight.detect.knock import KnockWatch
 from ballsight.detect.lookout import FixedLookout, RidingLookout
 from ballsight.detect.panning import PanLookout
-from ballsight.detect.perception import ImagePerception
+from ballsight.detect.perception import ImagePerception, Perception
 from ballsight.detect.single import SingleDetector
 from ballsight.detect.stereo import RidingDetector, StereoDetector
 from ballsight.geometry.base_poses import PoseHistory
 from ballsight.geometry.mount import BaseMount, Mount
 from ballsight.geometry.optics import Calibration
 from ballsight.geometry.rig import Rig
-from ballsight.pipeline import AnyPerception, Parts
+from ballsight.pipeline import Parts
 from ballsight.track.fusion import MultiCameraTracker
 from ballsight.track.ledger import Ledger
 from ballsight.track.revision import Reviser
@@ -41,7 +40,7 @@ def choose_perception(
     return ImagePerception(StereoDetector(plan.make, rig, diameter_m), lookout, ftoc=ftoc)
 
 
-class PartChooser(Generic[AnyPerception]):
+class PartChooser[AnyPerception: Perception]:
     def __init__(
         self,
         settings: Settings,

@@ -91,5 +91,5 @@ def numbers_in(value: Any) -> list[float]:
         return [number for item in value for number in numbers_in(item)]
     try:
         return [float(value)]
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return [math.nan]

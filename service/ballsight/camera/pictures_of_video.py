@@ -42,7 +42,7 @@ class PictureMaker:
 
 
 def _first_field(picture: av.VideoFrame) -> int:
-    """Its first row. PyAV for Python 3.10 does not tell, so FFmpeg is asked to part a copy whose rows are numbered."""
+    """Its first row. PyAV does not tell, so FFmpeg is asked to part a copy whose rows are numbered."""
     graph, steps = av.filter.Graph(), (("crop", "16:4"), ("format", "gray"), ("geq", "lum=Y"), ("separatefields", ""))
     source = graph.add_buffer(width=picture.width, height=picture.height, format=picture.format, time_base=Fraction(1))
     graph.link_nodes(source, *(graph.add(*step) for step in steps), graph.add("buffersink")).vpush(picture)

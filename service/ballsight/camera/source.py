@@ -106,7 +106,7 @@ class Source(ABC):
         """A recording also holds what the other cameras sent. Each report is given once, with this frame or later."""
         return []
 
-    def follow(self, poses: tuple[BasePose, ...]) -> None:  # noqa: B027
+    def follow(self, poses: tuple[BasePose, ...]) -> None:
         """A simulated camera rides on the base; a real one needs no telling."""
 
     def warn(self, name: str, text: str) -> None:
@@ -128,7 +128,7 @@ class Source(ABC):
         """The vertical in the left camera's axes, pointing up or down, if it has an IMU and stands still."""
         return None
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Release the camera or file."""
 
     def _set_size(self, width_px: int, height_px: int) -> None:

@@ -104,7 +104,7 @@ def _stated(arguments: Namespace, settings: Settings) -> list[float] | None:
     return [*camera.position, camera.yaw_deg, camera.pitch_deg, camera.roll_deg] if camera.position else None
 
 
-def _fit_lines(image: np.ndarray, source: Source, settings: Settings, arguments: Namespace) -> "CourtFit":
+def _fit_lines(image: np.ndarray, source: Source, settings: Settings, arguments: Namespace) -> CourtFit:
     from ballsight.tools.calibrate import court_lines  # compiled, and so slow to load
 
     if source.calibration:
@@ -113,7 +113,7 @@ def _fit_lines(image: np.ndarray, source: Source, settings: Settings, arguments:
     return court_lines.fit_one_camera(image, focal_px, _stated(arguments, settings))
 
 
-def _lines_if_any(image: np.ndarray, source: Source, settings: Settings, arguments: Namespace) -> "CourtFit | None":
+def _lines_if_any(image: np.ndarray, source: Source, settings: Settings, arguments: Namespace) -> CourtFit | None:
     _refuse_uncalibrated_pair(image, source)
     with suppress(InputError):
         return _fit_lines(image, source, settings, arguments) if settings.court.lines else None
@@ -125,7 +125,7 @@ def _refuse_uncalibrated_pair(image: np.ndarray, source: Source) -> None:
         raise InputError("the pictures are a stereo pair, and there is no calibration: set camera.calibration")
 
 
-def _one_lens(image: np.ndarray, settings: Settings, lines: "CourtFit | None") -> Calibration:
+def _one_lens(image: np.ndarray, settings: Settings, lines: CourtFit | None) -> Calibration:
     if settings.one_camera:
         return Calibration.of_one_eye(settings.one_camera.focal_px, *image.shape[1::-1])
     if not lines:

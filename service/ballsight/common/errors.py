@@ -15,7 +15,7 @@ class InputError(ValueError):
     """Bad input or settings. The text is one line that names the cause and the remedy."""
 
 
-def first_problem(error: "ValidationError") -> str:
+def first_problem(error: ValidationError) -> str:
     """The key that pydantic refused, and why."""
     problem = error.errors()[0]
     return f"{'.'.join(map(str, problem['loc']))} {problem['msg'].lower()}".strip()

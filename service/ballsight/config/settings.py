@@ -101,7 +101,7 @@ class InterceptSettings(_Section):
     height: float | None = Field(None, ge=0.1, le=4)
 
     @model_validator(mode="after")
-    def _one_of_two(self) -> "InterceptSettings":
+    def _one_of_two(self) -> InterceptSettings:
         if self.height is not None and "plane_x" in self.model_fields_set:
             raise ValueError("give plane_x or height, not both")
         return self
@@ -159,7 +159,7 @@ class WallSettings(_Section):
     rally_gap_s: float = Field(4.0, gt=0)
 
     @model_validator(mode="after")
-    def _is_in_order(self) -> "WallSettings":
+    def _is_in_order(self) -> WallSettings:
         corners = [complex(*corner) for corner in self.corners_px]
         sides = [corners[n] - corners[n - 1] for n in range(4)]
         clockwise = all((sides[n - 1].conjugate() * sides[n]).imag > 0 for n in range(4))
@@ -183,7 +183,7 @@ class NetworkSettings(_Section):
     side_port: int | None = Field(None, ge=1, le=65535)
 
     @model_validator(mode="after")
-    def _one_of_two(self) -> "NetworkSettings":
+    def _one_of_two(self) -> NetworkSettings:
         if self.keys and self.open:
             raise ValueError("give keys or open, not both")
         return self
@@ -229,7 +229,7 @@ class Settings(_Section):
             one for value in values for one in (value if isinstance(value, tuple) else [value]) if isinstance(one, Path)
         ]
 
-    def for_camera(self, name: str) -> "Settings":
+    def for_camera(self, name: str) -> Settings:
         """As the process of that other camera has them: it stands still, and only finds balls."""
         other = self.other_cameras[name]
         keys = other.model_dump(exclude_unset=True, exclude={"source", "focal_px"})
@@ -237,7 +237,7 @@ class Settings(_Section):
         shared = {name: getattr(self, name) for name in ("intercept", "court", "ball", "air", "detector", "service")}
         return Settings(camera=CameraSettings(**keys), one_camera=one_camera, **shared)
 
-    def with_keys(self, section: str, **keys: Any) -> "Settings":
+    def with_keys(self, section: str, **keys: Any) -> Settings:
         return self.model_copy(update={section: getattr(self, section).model_copy(update=keys)})
 
 

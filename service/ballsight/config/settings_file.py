@@ -2,7 +2,7 @@
 
 import difflib
 import re
-import sys
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,6 @@ from pydantic import ValidationError
 from ballsight.common.errors import InputError
 from ballsight.common.files import read_text, replacing
 from ballsight.config.settings import SECTIONS, Settings
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 
 def load_settings(path: Path | None) -> Settings:

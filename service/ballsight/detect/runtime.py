@@ -1,6 +1,7 @@
 """Loads a model on the device that was asked for."""
 
 import contextlib
+import ctypes
 import hashlib
 import importlib
 import io
@@ -69,15 +70,21 @@ def open_any(
     return _open_on_gpu(model, options, providers, NAMES[device])
 
 
-def _tensorrt_options(model: Path | bytes, sizes: Mapping[str, int] | None, graph: bool) -> dict[str, Any]:
+def tensorrt_version() -> int:
+    """From the library itself, since TensorRT 10 has no bindings for this Python."""
+    with contextlib.suppress(ModuleNotFoundError):  # a Jetson has the libraries without the wheel
+        importlib.import_module("tensorrt_libs")  # which loads them
     try:
-        version = importlib.import_module("tensorrt").__version__  # importing it also loads its libraries
-    except ImportError as error:
+        return int(ctypes.CDLL("libnvinfer.so.10").getInferLibVersion())
+    except OSError as error:
         raise InputError(
             f'TensorRT does not load ({error}): pip install ".[tensorrt]", or use --device cuda'
         ) from error
+
+
+def _tensorrt_options(model: Path | bytes, sizes: Mapping[str, int] | None, graph: bool) -> dict[str, Any]:
     key = hashlib.sha256(model.read_bytes() if isinstance(model, Path) else model)
-    key.update(f"{sizes} {describe_gpu()} {version} {onnxruntime.__version__}".encode())
+    key.update(f"{sizes} {describe_gpu()} {tensorrt_version()} {onnxruntime.__version__}".encode())
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ballsight", key.hexdigest()[:16])
     folder.mkdir(parents=True, exist_ok=True)
     if not any(folder.glob("*.engine")):

@@ -25,8 +25,8 @@ class Search(ABC):
         """A few more places in the same frame, if it was not searched whole."""
         return []
 
-    def restart(self, history: History) -> None:  # noqa: B027
+    def restart(self, history: History) -> None:
         """Forget the past."""
 
-    def settle(self, history: History) -> None:  # noqa: B027
+    def settle(self, history: History) -> None:
         """The work that can wait until the answer is out."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -17,7 +16,6 @@ from ballsight.geometry.rig import Rig
 MAX_SHORT_SIDE_PX = 1300  # larger frames are searched reduced: their ball is large in proportion
 CLEAR_CONFIDENCE = 0.6
 DRIFT_PX = 1.0  # the detector bears with so much of the scene's motion unmeasured, but a pose does not
-Located = TypeVar("Located", Detection, Hint)
 
 
 class SingleDetector(Detector):
@@ -75,7 +73,7 @@ class SingleDetector(Detector):
         return [_scaled(one, self._scale) for one in moving]
 
 
-def _scaled(spot: Located, scale: float) -> Located:
+def _scaled[Located: (Detection, Hint)](spot: Located, scale: float) -> Located:
     if scale == 1:
         return spot
     lengths = {name: getattr(spot, name) * scale for name in spot._fields if name.endswith("_px")}

@@ -19,7 +19,7 @@ class Window(NamedTuple):
     scale: int  # source pixels to a window pixel
 
     @classmethod
-    def around(cls, history: History, eye: int, u_px: float, v_px: float, scale: int) -> "Window":
+    def around(cls, history: History, eye: int, u_px: float, v_px: float, scale: int) -> Window:
         side_px = WINDOW_PX * scale
         # Even corners keep the picture's chroma grid, on which the network was trained.
         left_px = max(0, min(2 * round((u_px - side_px / 2) / 2), history.eye_width_px - side_px))

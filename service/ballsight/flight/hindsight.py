@@ -29,7 +29,7 @@ class EarlyLanding(NamedTuple):
 class Hindsight:
     def __init__(self) -> None:
         self._mean_squares, self._flights = np.ones(2), FIRST_FLIGHTS
-        self._scales, self._misses_m = (1.0, 1.0), deque[float](maxlen=RECENT_FLIGHTS)
+        self._scales, self._misses_m = [1.0, 1.0], deque[float](maxlen=RECENT_FLIGHTS)
         self.median_miss_m: float | None = None
 
     def learn(self, landing: EarlyLanding, bounce_m: np.ndarray) -> None:
@@ -39,7 +39,7 @@ class Hindsight:
         squares = np.minimum(((bounce_m - landing.place_m) @ axes) ** 2 / variances, MAX_MISS_SIGMAS**2)
         self._flights = min(self._flights + 1, KEPT_FLIGHTS)
         self._mean_squares += (squares - self._mean_squares) / self._flights
-        self._scales = tuple(np.clip(self._mean_squares, MIN_SCALES, MAX_SCALE).tolist())
+        self._scales = np.clip(self._mean_squares, MIN_SCALES, MAX_SCALE).tolist()
 
     def scaled(self, covariance: np.ndarray) -> list[list[float]]:
         (xx, xy), (_, yy) = covariance.tolist()

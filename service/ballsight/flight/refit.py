@@ -29,7 +29,7 @@ class FitWindow:
     measurements: list[np.ndarray] = field(default_factory=list)
     fitted: int = 0  # how many of them the fit has taken in
 
-    def knowing(self, slopes: np.ndarray, state: np.ndarray, more: float, sigma: float) -> "FitWindow":
+    def knowing(self, slopes: np.ndarray, state: np.ndarray, more: float, sigma: float) -> FitWindow:
         """With a prior that also holds: what has these slopes at `state` is that much `more` than there."""
         slopes = np.pad(slopes, (0, len(state) - len(slopes))) / sigma
         information = self.information + np.outer(slopes, slopes)

@@ -31,7 +31,7 @@ class Frame:
     up: tuple[float, ...] | None = None  # the vertical in the left eye's axes, if the camera has an IMU
     cues: tuple[Knot, ...] = ()  # where the service has its balls, for a camera that is not its main one
 
-    def restamped(self, t_capture_ns: int, t_arrival_ns: int | None = None) -> "Frame":
+    def restamped(self, t_capture_ns: int, t_arrival_ns: int | None = None) -> Frame:
         by_ns = t_capture_ns - self.t_capture_ns
         poses = tuple(pose.model_copy(update={"t_ns": pose.t_ns + by_ns}) for pose in self.poses)
         return replace(self, t_capture_ns=t_capture_ns, t_arrival_ns=t_arrival_ns, poses=poses)
@@ -47,7 +47,7 @@ class Hint(NamedTuple):
     gate_px: float  # how far off the ball may be
     step_px: float  # how far it moves in a frame
 
-    def admits(self, one: "Detection") -> bool:
+    def admits(self, one: Detection) -> bool:
         return one.eye == self.eye and math.dist(one[1:3], self[1:3]) < self.gate_px
 
 

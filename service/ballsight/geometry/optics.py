@@ -26,7 +26,7 @@ class Calibration:
     eyes: int = 2  # a single camera has its lens twice, and no use for the second
 
     @classmethod
-    def of_one_eye(cls, focal_px: float, width_px: int, height_px: int) -> "Calibration":
+    def of_one_eye(cls, focal_px: float, width_px: int, height_px: int) -> Calibration:
         lens = centred_lens(focal_px, width_px, height_px)
         return cls(width_px, height_px, (lens, lens), np.eye(3), np.array([-1.0, 0, 0]), eyes=1)
 
@@ -56,7 +56,7 @@ class StoredCalibration(BaseModel):
     eyes: Literal[1, 2] = 2
 
     @classmethod
-    def of(cls, calibration: Calibration) -> "StoredCalibration":
+    def of(cls, calibration: Calibration) -> StoredCalibration:
         return cls.model_validate({name: np.asarray(value).tolist() for name, value in vars(calibration).items()})
 
     def restored(self) -> Calibration:

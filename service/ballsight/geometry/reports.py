@@ -37,7 +37,7 @@ class CameraReport(BaseModel):
     detections: list[Detection] = Field([], max_length=MAX_SIGHTINGS)  # any others
 
     @model_validator(mode="after")
-    def _is_whole(self) -> "CameraReport":
+    def _is_whole(self) -> CameraReport:
         optics = self.calibration
         for one in (*self.believed, *self.detections):
             if not (optics and self.pose and self.t_capture_ns is not None):
@@ -52,7 +52,7 @@ class CameraReport(BaseModel):
     @classmethod
     def of(
         cls, name: str, state: BallState, rig: Rig | None, believed: Sequence[Detection], seen: Sequence[Detection]
-    ) -> "CameraReport":
+    ) -> CameraReport:
         others = sorted((one for one in seen if one not in believed), key=lambda one: -one.confidence)
         return cls(
             name=name,

@@ -148,7 +148,7 @@ class Rig:
     @classmethod
     def at(
         cls, calibration: Calibration, position_m: np.ndarray, court_from_left: np.ndarray, row_time_us: float
-    ) -> "Rig":
+    ) -> Rig:
         baseline = _baseline_m(calibration)
         baseline_m = float(np.linalg.norm(baseline))
         # Rectified axes: x along the baseline, so that both eyes see a point on the same row.
@@ -171,20 +171,20 @@ class Rig:
         )
         return unplaced.moved_to(position_m, court_from_left)
 
-    def _with(self, **fields: Any) -> "Rig":
+    def _with(self, **fields: Any) -> Rig:
         """As `dataclasses.replace`, which is too slow for each frame."""
         vars(rig := object.__new__(Rig)).update(vars(self), **fields)
         return rig
 
-    def _posed(self, position_m: np.ndarray, left_from_court: np.ndarray, **fields: Any) -> "Rig":
+    def _posed(self, position_m: np.ndarray, left_from_court: np.ndarray, **fields: Any) -> Rig:
         pose = np.ascontiguousarray(position_m, float), np.ascontiguousarray(left_from_court, float)
         posed = _placed(self.right_from_left, self.baseline_m, self.rectified_from_eye[LEFT], *pose)
         return self._with(**dict(zip(_POSED, posed, strict=True)), **fields)
 
-    def moved_to(self, position_m: np.ndarray, court_from_left: np.ndarray, motion: BaseMotion | None = None) -> "Rig":
+    def moved_to(self, position_m: np.ndarray, court_from_left: np.ndarray, motion: BaseMotion | None = None) -> Rig:
         return self._posed(position_m, court_from_left.T, motion=motion, shake=None, shake_sigma_px=0.0)
 
-    def with_offsets(self, disparity_px: float, row_px: float, zoom: float = 0.0, roll_rad: float = 0.0) -> "Rig":
+    def with_offsets(self, disparity_px: float, row_px: float, zoom: float = 0.0, roll_rad: float = 0.0) -> Rig:
         """With the calibration's own optics, put right for a pair that has these offsets at the picture's centre.
 
         Away from the centre they change, if the right eye's rays must also be scaled by 1 + `zoom`, or rolled.
@@ -208,32 +208,32 @@ class Rig:
         """Of the left eye: x, y and z in metres, then yaw, pitch and roll in degrees."""
         return np.array([*self.centres_m[LEFT], *angles_deg(self.eye_from_court[LEFT].T)])
 
-    def at_pose(self, pose: Sequence[float] | np.ndarray) -> "Rig":
+    def at_pose(self, pose: Sequence[float] | np.ndarray) -> Rig:
         return self.moved_to(np.array(pose[:3]), court_from_camera(*pose[3:]))
 
     @property
     def aim(self) -> Aim:
         return (*angles_deg(self.eye_from_court[LEFT].T), self.focal_px)
 
-    def aimed(self, aim: Aim) -> "Rig":
+    def aimed(self, aim: Aim) -> Rig:
         """A single camera that has turned and zoomed on the spot."""
         optics = Calibration.of_one_eye(aim[-1], self.width_px, self.height_px)
         rig = self.at_pose((*self.centres_m[LEFT], *aim[:-1]))
         return rig._with(calibration=optics, lenses=optics.lenses, focal_px=aim[-1])
 
-    def panned(self, scene_motion: np.ndarray) -> "Rig":
+    def panned(self, scene_motion: np.ndarray) -> Rig:
         """A single camera, after the scene has moved like this in its picture."""
         middle_px, (cosine, sine) = self.lenses[LEFT][[CX, CY]], scene_motion[:, 0].tolist()
         right, down = (scene_motion @ (*middle_px, 1) - middle_px) / self.focal_px
         rig = self.shaken((down, -right, -sine / cosine))
         return self.aimed((*rig.aim[:-1], self.focal_px * math.hypot(cosine, sine)))
 
-    def on_base(self, motion: BaseMotion) -> "Rig":
+    def on_base(self, motion: BaseMotion) -> Rig:
         """Where this rig is on the court, if its own pose is its mount on a base that moves like this."""
         position_m = motion.position_m + motion.rotation @ self.centres_m[LEFT]
         return self.moved_to(position_m, motion.rotation @ self.eye_from_court[LEFT].T.copy(), motion)
 
-    def shaken(self, shake: Sequence[float] | np.ndarray | None, sigma_px: float = 0.0) -> "Rig":
+    def shaken(self, shake: Sequence[float] | np.ndarray | None, sigma_px: float = 0.0) -> Rig:
         if shake is None:
             return self
         axes = turned(self.eye_from_court[LEFT], shake := np.array(shake, float), 1.0)
@@ -249,7 +249,7 @@ class Rig:
         return _carried(self.centres_m[eye], axes, self.motion.position_m, self.motion.rates, delay_s)
 
     @classmethod
-    def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> "Rig":
+    def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> Rig:
         check_stereo_pose(camera, calibration.serial, calibration.images if calibration.eyes > 1 else None)
         rotation = court_from_camera(camera.yaw_deg, camera.pitch_deg, camera.roll_deg)
         row_time_us = calibration.row_time_us if camera.row_time_us is None else camera.row_time_us

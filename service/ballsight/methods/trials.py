@@ -25,7 +25,7 @@ class Library(BaseModel):
     throws: list[list[list[float]]] = Field(min_length=1)
 
     @model_validator(mode="after")
-    def _is_regular(self) -> "Library":
+    def _is_regular(self) -> Library:
         for throw in self.arrays():
             if len(throw) < 2 or throw.shape[1] != (3 if self.size_px else 4) or (np.diff(throw[:, 0]) <= 0).any():
                 raise ValueError("a throw is too short, or out of order")

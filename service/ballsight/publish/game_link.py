@@ -49,7 +49,7 @@ class GameLink:
                 self._racket = None if keys is None else Racket.model_validate(keys)
             except ValidationError as error:
                 self._refuse(first_problem(error))
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 self._refuse("it is not msgpack")
         return self._racket
 

@@ -41,7 +41,7 @@ class Trajectory:
         before, after = self.positions_m[tick : tick + 2]
         return self.t_start_s + (tick + part) * TICK_S, before + part * (after - before)
 
-    def until(self, t_s: float) -> "Trajectory":
+    def until(self, t_s: float) -> Trajectory:
         ticks = math.ceil((t_s - self.t_start_s) / TICK_S) + 1
         return Trajectory(self.t_start_s, self.positions_m[:ticks], tuple(c for c in self.contacts if c[0] < t_s))
 

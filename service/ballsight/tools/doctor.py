@@ -80,14 +80,14 @@ def _check(subject: str, check: Callable[[], object], well: str = "") -> Verdict
         return Verdict("FAIL", subject, " ".join(str(error).splitlines()))
 
 
-def _pipeline(source: "Source", settings: Settings, options: Options) -> None:
+def _pipeline(source: Source, settings: Settings, options: Options) -> None:
     """Just what `run` does before its first frame."""
     from ballsight.app.assembly import assemble
 
     assemble(source, settings, options.device, options.search, real_time=True)
 
 
-def _set_up(frame: "Frame", settings: Settings) -> Iterator[Verdict]:
+def _set_up(frame: Frame, settings: Settings) -> Iterator[Verdict]:
     """The checks of `run` that need no ball."""
     from ballsight.audit.auditor import FixedAuditor
     from ballsight.audit.survey_audit import calibration_finding

@@ -9,7 +9,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ballsight.config.settings import InterceptSettings
 from ballsight.geometry.frame import LEFT, Detection, Hint
@@ -131,10 +131,7 @@ class Track(ABC):
         return keys
 
 
-AnyTrack = TypeVar("AnyTrack", bound=Track)
-
-
-class MultiTracker(ABC, Generic[AnyTrack]):
+class MultiTracker[AnyTrack: Track](ABC):
     """For each frame: `predict`, `update`, `conclude`; and once the answer is out, `resume` and `catch_up`."""
 
     patience: Patience
@@ -321,7 +318,9 @@ class MultiTracker(ABC, Generic[AnyTrack]):
         return [one for track in self._tracks if track.id and ball_id in (None, track.id) for one in track.seen]
 
 
-def _associate(tracks: Sequence[AnyTrack], detections: Sequence[Detection]) -> dict[AnyTrack, list[Detection]]:
+def _associate[AnyTrack: Track](
+    tracks: Sequence[AnyTrack], detections: Sequence[Detection]
+) -> dict[AnyTrack, list[Detection]]:
     """At most one detection for each eye of each track, the likeliest pairs first."""
     pairs = []
     for index, track in enumerate(tracks):

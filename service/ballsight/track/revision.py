@@ -24,5 +24,5 @@ class Reviser(ABC):
     def revise(self, frame: TrackedFrame, ball: Ball | None) -> Ball | None:
         """The ball in play, as it should be published."""
 
-    def finish(self) -> None:  # noqa: B027
+    def finish(self) -> None:
         """No more frames will come."""

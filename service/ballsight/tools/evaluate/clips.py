@@ -66,7 +66,7 @@ class Tally:
     false_balls: int = 0
     errors_px: list[float] = field(default_factory=list)  # of the reports that were right
 
-    def add(self, labels: Sequence[Label], states: Sequence[BallState], only: Container[int] | None = None) -> "Tally":
+    def add(self, labels: Sequence[Label], states: Sequence[BallState], only: Container[int] | None = None) -> Tally:
         """`only` names the frames to count."""
         balls = {state.frame: state.ball for state in states}
         ball_free = not any(label.pixel for label in labels)

@@ -9,9 +9,9 @@ from ballsight.tools.train.sprites import hsv
 SUBPIXEL_BITS = 4
 
 
-def draw_player(rng: np.random.Generator, patches: np.ndarray, shifts_px: np.ndarray) -> None:
+def draw_player(rng: np.random.Generator, patches: np.ndarray, shifts_px: np.ndarray, tallest_px: float = 420) -> None:
     """Draw one running, swinging figure into the three frames, and sometimes the background."""
-    height_px = log_uniform(rng, 22, 420)
+    height_px = log_uniform(rng, 22, tallest_px)
     skin = hsv(rng.uniform(12, 32), rng.uniform(0.25, 0.6), rng.uniform(0.35, 0.95))
     shirt, shorts, shoe, sock, frame, hair = (_cloth(rng) for _ in range(6))
     sock_share, foot_rad = rng.uniform(0, 0.45), rng.uniform(0, 2 * np.pi)

@@ -49,6 +49,26 @@ class _Drawings(Dataset[Drawing]):
         return self.draw((self.seed, step))
 
 
+def drawn_ahead(draw: Draw, seed: int, steps: range, *, pinned: bool = False) -> DataLoader[Drawing]:
+    """A drawing for each of the steps. The workers are forked, since the corpus is too large to copy to each."""
+    cv2.setNumThreads(0)  # OpenCV's threads do not survive the fork
+    workers = max(1, (os.cpu_count() or 1) - 2)
+    return DataLoader(
+        _Drawings(draw, seed),
+        None,
+        sampler=steps,
+        num_workers=workers,
+        pin_memory=pinned,
+        multiprocessing_context="fork",
+    )
+
+
+def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
+    """Only where the hardware has 16-bit floats, since imitating them is six times slower."""
+    native = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and native)
+
+
 def _read(checkpoint: Path) -> dict[str, Any]:
     try:
         saved: dict[str, Any] = torch.load(checkpoint, map_location="cpu", weights_only=True)
@@ -70,7 +90,6 @@ def fit(draw: Draw, recipe: Recipe, checkpoint: Path, start: Yolobr | None = Non
     on_gpu = device.type == "cuda"
     torch.manual_seed(recipe.seed)
     torch.backends.cudnn.benchmark = True
-    cv2.setNumThreads(0)  # OpenCV's threads do not survive the workers' fork
     network = (start or Yolobr()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     network.train(recipe.rate > FINE_TUNING_RATE)  # one court's statistics would spoil the batch normalisation
     peak_rate = LEARNING_RATE * (recipe.batch / 64) ** 0.3 * recipe.rate
@@ -89,15 +108,8 @@ def fit(draw: Draw, recipe: Recipe, checkpoint: Path, start: Yolobr | None = Non
     labels = torch.empty((slots, BATCH, MAX_BALLS, 5), device=device)
     # Patches that raise false alarms are drawn again more often.
     priority = torch.zeros((slots, BATCH), device=device)
-    steps, workers = range(first, recipe.steps), max(1, (os.cpu_count() or 1) - 2)
-    loader = DataLoader(
-        _Drawings(draw, recipe.seed),
-        None,
-        sampler=steps[:: recipe.draw_every],
-        num_workers=workers,
-        pin_memory=on_gpu,
-    )
-    drawings = enumerate(loader)
+    steps = range(first, recipe.steps)
+    drawings = enumerate(drawn_ahead(draw, recipe.seed, steps[:: recipe.draw_every], pinned=on_gpu))
     for step in (progress := tqdm(steps, "training", recipe.steps, initial=first, mininterval=10)):
         if (step - first) % recipe.draw_every == 0:
             drawn, (patches, balls) = next(drawings)
@@ -107,7 +119,7 @@ def fit(draw: Draw, recipe: Recipe, checkpoint: Path, start: Yolobr | None = Non
         shares = priority.flatten().cumsum(0)
         chosen = torch.searchsorted(shares, (1 - torch.rand(recipe.batch, device=device)) * shares[-1])
         images, balls = augment(pool.flatten(0, 1)[chosen], labels.flatten(0, 1)[chosen], step)
-        with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu or torch.cpu._is_avx512_bf16_supported()):
+        with mixed_precision(device):
             cells = network(images)
         losses, false_alarms = detection_loss(cells, balls)
         priority.view(-1)[chosen] = 1 + (2 * false_alarms).clamp(max=4)

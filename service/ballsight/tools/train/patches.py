@@ -41,7 +41,7 @@ def draw_batch(corpus: Corpus, seed: tuple[int, ...]) -> tuple[np.ndarray, np.nd
     patches, balls = zip(*(_draw_patch(rng, corpus, palette) for palette in palettes), strict=True)
     batch = np.stack(patches)
     if rng.random() < 0.8:
-        batch = _compress(batch, crf=int(rng.integers(14, 31)))
+        batch = compress(batch, crf=int(rng.integers(14, 31)))
     for patch, palette in zip(batch, palettes, strict=True):
         if palette.ball_hue_deg is not None:  # after the codec, as in the service
             patch[:] = recoloured(patch, yellow_from(hsv(palette.ball_hue_deg, 0.75, 1)))
@@ -174,7 +174,7 @@ def expose(rng: np.random.Generator, light: np.ndarray, dimming: float) -> np.nd
     return patches
 
 
-def _compress(batch: np.ndarray, crf: int) -> np.ndarray:
+def compress(batch: np.ndarray, crf: int) -> np.ndarray:
     """Through H.264 and back: its smearing between frames is what erases a small ball's colour."""
     rows, columns = GRID
     tiled = batch.reshape(rows, columns, 4, PATCH_PX, PATCH_PX, 3).transpose(2, 0, 3, 1, 4, 5)

@@ -32,7 +32,7 @@ class Palette:
     ball_hue_deg: float | None = None  # as `ball.colour` states it, for a ball that is not yellow
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Palette":
+    def random(cls, rng: np.random.Generator) -> Palette:
         kind = rng.random()
         if kind < 0.1:
             return cls(

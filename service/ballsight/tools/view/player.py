@@ -27,7 +27,7 @@ class Player:
         start_ns, end_ns = self._excerpts.span_ns
         try:
             t_ns = min(start_ns + max(0, round(float(body) * 1e9)), end_ns)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             t_ns = start_ns
         with self._lock:
             self._move_to(t_ns)

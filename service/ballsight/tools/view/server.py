@@ -35,7 +35,7 @@ def _is_ours(host: str) -> bool:
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: "PageServer"
+    server: PageServer
     timeout = 10
 
     def _name(self) -> str | None:
