@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from ballsight.detect.centring import Centring, learnt_background
+from ballsight.detect.far_centring import centre_far_balls
 from ballsight.detect.history import History
 from ballsight.geometry.frame import LEFT, Detection
 
@@ -32,7 +33,9 @@ def photograph(light, rng, noise, through=1.0):
     return np.clip(levels + 0.5, 0, 255).astype(np.uint8)
 
 
-def centre_many(ground="court", colour=YELLOW, diameter_px=4.0, streak_px=0.0, noise=2.0, net=False, shift_px=0.0):
+def centre_many(
+    ground="court", colour=YELLOW, diameter_px=4.0, streak_px=0.0, noise=2.0, net=False, shift_px=0.0, learnt=False
+):
     """The errors of 60 centres across the picture, and their stated standard deviations."""
     rng, centring, results = np.random.default_rng(0), Centring(learnt_background), []
     v, u = (np.indices((SIDE_PX * FINE,) * 2, np.float32) + 0.5) / FINE - 0.5
@@ -49,9 +52,8 @@ def centre_many(ground="court", colour=YELLOW, diameter_px=4.0, streak_px=0.0, n
             photograph(backdrop(ground) * (1 - cover) + cover * shade * np.float32(colour), rng, noise, through)
         )
         rough_px = rng.normal((u_px, v_px), 0.25).tolist()
-        found = centring.centre(
-            history, Detection(LEFT, *rough_px, diameter_px * rng.uniform(0.85, 1.15), 0.9, "", 0.3)
-        )
+        rough = Detection(LEFT, *rough_px, diameter_px * rng.uniform(0.85, 1.15), 0.9, "", 0.3)
+        found = centre_far_balls(history, [rough])[rough] if learnt else centring.centre(history, rough)
         centring.settle([found])
         results.append((found.u_px - u_px, found.sigma_px))
     return np.array(results).T

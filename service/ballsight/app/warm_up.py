@@ -6,6 +6,7 @@ from ballsight.config.settings import CourtSettings, Settings
 from ballsight.detect.alignment import Alignment
 from ballsight.detect.base_shake import Landmarks
 from ballsight.detect.centring import Centring, riding_backgrounds
+from ballsight.detect.far_centring import centre_far_balls
 from ballsight.detect.ftoc import find_by_outline
 from ballsight.detect.history import History
 from ballsight.detect.knock import GLIMPSES, KnockWatch
@@ -39,6 +40,7 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     find_by_outline(history, Hint(LEFT, 40.0, 40.0, 8.0, 8.0, 1.0))
     if not stereo:
         return
+    centre_far_balls(history, [speck, speck._replace(eye=RIGHT)])
     lens = make_lens(100, 100, 64, 48)
     calibration = Calibration(128, 96, (lens, lens), np.eye(3), np.array([-0.12, 0, 0]))
     rig = Rig.at(calibration, np.array([0, 0, 1.5]), court_from_camera(0, 0, 0), 0)
