@@ -13,12 +13,15 @@ FINE, SIDE_PX = 8, 64
 YELLOW, DARK = (0.15, 0.85, 0.7), (0.03, 0.12, 0.1)
 
 
-def backdrop(kind):
+def backdrop(kind, t_s=0.0):
     light = np.full(
         (SIDE_PX * FINE, SIDE_PX * FINE, 3), (0.85, 0.8, 0.75) if kind == "sky" else (0.3, 0.14, 0.06), np.float32
     )
     if kind == "edge":
         light[:, SIDE_PX * FINE // 2 :] = 0.02
+    if kind == "player":  # whose dark arm swings behind the ball
+        left = round(FINE * (SIDE_PX / 2 - 3 + 5 * np.sin(15 * t_s)))
+        light[:, left : left + 6 * FINE] = 0.02
     return light
 
 
@@ -41,16 +44,15 @@ def centre_many(
     v, u = (np.indices((SIDE_PX * FINE,) * 2, np.float32) + 0.5) / FINE - 0.5
     through = np.where((u % 1.7 < 0.3) | (v % 1.7 < 0.3), np.float32(0.1), np.float32(1))[..., None] if net else 1.0
     history = History(photograph(np.roll(backdrop(ground), round(shift_px * FINE), 1), rng, 0, through), 1)
-    for _ in range(60):
+    for frame in range(60):
         u_px, v_px = SIDE_PX / 2 + rng.uniform(-1.5, 1.5, 2)
         places = np.linspace(-0.5, 0.5, 1 + int(streak_px)) * streak_px
         cover = np.mean([np.hypot(u - u_px - at, v - v_px) < diameter_px / 2 for at in places], 0, np.float32)[
             ..., None
         ]
         shade = np.clip(1 - 0.5 * (v - np.float32(v_px)) / diameter_px, 0, 2)[..., None]
-        history.push(
-            photograph(backdrop(ground) * (1 - cover) + cover * shade * np.float32(colour), rng, noise, through)
-        )
+        light = backdrop(ground, frame / 60) * (1 - cover) + cover * shade * np.float32(colour)
+        history.push(photograph(light, rng, noise, through))
         rough_px = rng.normal((u_px, v_px), 0.25).tolist()
         rough = Detection(LEFT, *rough_px, diameter_px * rng.uniform(0.85, 1.15), 0.9, "", 0.3)
         found = centre_far_balls(history, [rough])[rough] if learnt else centring.centre(history, rough)
@@ -85,3 +87,35 @@ def test_centres_are_sharp_and_their_stated_error_is_the_real_one(case, limit_px
 def test_a_blank_picture_leaves_the_networks_centre(place_px, level):
     history, one = History(np.full((64, 64, 3), level, np.uint8), 1), Detection(LEFT, *place_px, 3.0, 0.9, "", 0.26)
     assert Centring(learnt_background).centre(history, one) == one
+
+
+@pytest.mark.parametrize(
+    ("case", "limit_px"),
+    [
+        ({}, 0.04),
+        ({"diameter_px": 2.0}, 0.05),
+        ({"ground": "sky", "colour": DARK}, 0.04),
+        ({"ground": "edge"}, 0.06),
+        ({"ground": "edge", "shift_px": 0.5}, 0.07),
+        ({"net": True}, 0.07),
+        ({"noise": 8.0}, 0.1),
+    ],
+    ids=str,
+)
+def test_the_network_centres_far_balls_as_sharply_and_knows_its_error(case, limit_px):
+    errors_px, sigmas_px = centre_many(**case, learnt=True)
+    assert np.sqrt(np.mean(errors_px**2)) < limit_px
+    assert 0.25 < np.sqrt(np.mean((errors_px / sigmas_px) ** 2)) < 1.6
+
+
+def test_in_front_of_a_moving_player_the_network_is_sharper_than_the_fit():
+    fitted_px, learnt_px = (centre_many("player", diameter_px=2.5, learnt=learnt)[0] for learnt in (False, True))
+    assert np.std(learnt_px) < 0.7 * np.std(fitted_px)
+
+
+def test_the_network_leaves_large_balls_and_the_edges_to_the_fit_and_trusts_no_blank():
+    history, far = History(np.full((64, 128, 3), 90, np.uint8), 2), Detection(LEFT, 30.0, 30.0, 3.0, 0.9, "", 0.26)
+    others = [far._replace(diameter_px=12.0), far._replace(u_px=61.0), far._replace(v_px=2.0)]
+    sharper = centre_far_balls(history, [*others, far])
+    assert list(sharper) == [far]
+    assert sharper[far].sigma_px > far.sigma_px

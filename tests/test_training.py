@@ -1,6 +1,7 @@
 """Labelling, fine-tuning and export, and the shipped model's score. Tests that need PyTorch skip without it."""
 
 import math
+from functools import partial
 
 import numpy as np
 import onnx
@@ -8,15 +9,17 @@ import pytest
 
 from ballsight.cli.main import main
 from ballsight.common.errors import InputError
+from ballsight.detect import far_centring
 from ballsight.detect.model_file import INPUTS, shipped_model
 from ballsight.detect.peaks import read_peaks
-from ballsight.detect.runtime import open_session
+from ballsight.detect.runtime import open_any, open_session
 from ballsight.geometry.frame import LEFT
 from ballsight.sim.filming import locate
 from ballsight.tools.label.consistency import accept
 from ballsight.tools.label.descriptions import RowLayout
 from ballsight.tools.label.yolo_format import read_boxes
 from ballsight.tools.train.corpus import Corpus, Still
+from ballsight.tools.train.far_balls.pairs import draw_pairs
 from ballsight.tools.train.own_court import load_own_court
 from ballsight.tools.train.patches import draw_batch
 from ballsight_proto import Ball, BallState
@@ -166,3 +169,24 @@ def test_the_gpu_model_has_nothing_that_a_cuda_graph_cannot_capture():
     }
     assert {node.op_type for node in graph.node} <= plain
     assert {weights.data_type for weights in graph.initializer} == {onnx.TensorProto.FLOAT16}
+
+
+def far_disparity_errors_px(model, corpus):
+    drawings = [draw_pairs(corpus, (99, seed)) for seed in range(3)]
+    patches, balls = map(np.concatenate, zip(*drawings, strict=True))
+    (found,) = open_any(model, "cpu").run(None, {far_centring.INPUT: patches.reshape(-1, *patches.shape[2:])})
+    errors_px = found.reshape(balls.shape)[..., 0] - balls[..., 0]
+    return np.abs(errors_px[:, 0] - errors_px[:, 1])
+
+
+def test_the_shipped_network_for_far_balls_keeps_its_score_on_seeded_pairs(corpus):
+    assert np.median(far_disparity_errors_px(shipped_model("far-centres"), corpus)) < 0.11
+
+
+def test_the_network_for_far_balls_learns_and_is_written(corpus, tmp_path):
+    pytest.importorskip("torch")
+    from ballsight.tools.train.far_balls.learning import fit
+    from ballsight.tools.train.fit import Recipe
+
+    fit(partial(draw_pairs, corpus), Recipe(0, 300, 32, 4096, draw_every=25, rate=3), tmp_path / "far.onnx")
+    assert np.median(far_disparity_errors_px(tmp_path / "far.onnx", corpus)) < 0.25

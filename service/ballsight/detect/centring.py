@@ -75,7 +75,7 @@ def riding_backgrounds(history: History, box: Region, patch: np.ndarray, spot: P
 
 
 class Centring:
-    """Near balls show the shading and the camera's blur. It keeps those for far balls, which do not."""
+    """The nearest balls show the shading and the camera's blur. It keeps those for smaller ones."""
 
     def __init__(self, backgrounds: Backgrounds) -> None:
         self._backgrounds, self.shared, self._variances = backgrounds, FIRST.copy(), FIRST_SIGMAS**2

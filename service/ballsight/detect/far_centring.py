@@ -1,5 +1,6 @@
 """Centres far balls with a small network. A few pixels say too little for a fit, if the opponent moves behind them."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -14,6 +15,7 @@ from ballsight.geometry.frame import Detection
 PATCH_PX = 16
 MIDDLE_PX = (PATCH_PX - 1) / 2
 MAX_DIAMETER_PX = 7.0  # a larger ball and its streak leave the patch no background
+UNDRAWN_PX = 0.02  # the error that its training cannot show, since a real picture differs from any drawing
 INPUT = "patches"  # uint8 (patches, 4, 16, 16, 3): the detector's four images, BGR, from an even row and column
 OUTPUT = "centres"  # float32 (patches, 3): u and v from the patch's middle, and the standard deviation of each
 
@@ -44,8 +46,8 @@ def centre_far_balls(history: History, found: Sequence[Detection]) -> dict[Detec
         history.fill(box := np.s_[top_px : top_px + PATCH_PX, first_px : first_px + PATCH_PX])
         for age, image in enumerate(history.images):
             patches[index, age] = image[box]
-    centres = _session().run([OUTPUT], {INPUT: patches})[0].tolist()
-    return {
-        one: Detection(one.eye, left_px + MIDDLE_PX + u_px, top_px + MIDDLE_PX + v_px, *one[3:6], sigma_px, *one[7:])
-        for (one, (left_px, top_px)), (u_px, v_px, sigma_px) in zip(corners_px.items(), centres, strict=True)
-    }
+    centres, sharper = _session().run([OUTPUT], {INPUT: patches})[0].tolist(), {}
+    for (one, (left_px, top_px)), (u_px, v_px, sigma_px) in zip(corners_px.items(), centres, strict=True):
+        u_px, v_px = left_px + MIDDLE_PX + u_px, top_px + MIDDLE_PX + v_px
+        sharper[one] = one._replace(u_px=u_px, v_px=v_px, sigma_px=math.hypot(sigma_px, UNDRAWN_PX))
+    return sharper

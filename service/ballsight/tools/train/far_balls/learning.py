@@ -15,7 +15,7 @@ from ballsight.tools.train.onnx_file import write_onnx
 
 LEARNING_RATE = 2e-3  # at 256 pairs a step
 FREEDOM = 5.0  # of Student's t, which the errors follow: the tracker too expects a wild one now and then
-FLOOR_PX, USUAL_PX = 0.02, 0.15  # of the stated error; no drawing shows a real ball's seams and fuzz
+FLOOR_PX, USUAL_PX = 0.02, 0.15  # of the stated error; without a floor, the clearest balls would rule the training
 QUIET_LEVELS = 3.0  # the least contrast that a patch is scaled by
 # From (background, two before, one before, now) to the frame and its three differences.
 MOTION = torch.kron(torch.tensor([[0, 0, 0, 0.5], [0, 0, -1, 1], [0, -1, 0, 1], [-1, 0, 0, 1]]), torch.eye(3))
