@@ -1,7 +1,7 @@
 """Both ways of centring, on real balls made to look far: python bench/far_balls.py FOLDER...
 
-Each FOLDER has a video.mp4, and may have a config.toml. Every large ball is shrunk to about 3 px twice, on two grids and
-with its own noise, as two eyes would see it. The shift between the grids is known, so no labels are needed.
+Each FOLDER has a video.mp4, and may have a config.toml. Every large ball is shrunk to about 3 px twice, on two grids
+and with its own noise, as two eyes would see it. The shift between the grids is known, so no labels are needed.
 """
 
 import sys
