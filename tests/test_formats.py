@@ -282,7 +282,9 @@ def test_paper_white_in_pq_video_is_nearly_white(tmp_path):
     assert frames_of(video)[0].image == pytest.approx(248, abs=6)
 
 
-@pytest.mark.parametrize("command", [("init", "robot.toml"), ("keys", "robot"), ("calibrate", "print", "board.pdf")])
+@pytest.mark.parametrize(
+    "command", [("init", "robot.toml"), ("keys", "robot"), ("calibrate", "print", "--out", "board.pdf")]
+)
 def test_a_full_disk_is_named_and_leaves_nothing_in_the_way(tmp_path, command):
     result = ballsight(*command, cwd=tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9)))
     assert (

@@ -124,6 +124,7 @@ def test_a_mount_is_relative_to_where_the_base_stands(court, config, tmp_path):
 
 
 def test_printed_sheets_give_the_pose(court, config, tmp_path):
+    assert main(["calibrate", "print", str(tmp_path / "board.pdf")]) == 2
     assert main(["calibrate", "print", "--out", str(tmp_path / "board.pdf")]) == 0
     assert b"/Count 6" in (tmp_path / "board.pdf").read_bytes()
     off_m, off_deg = calibrate("board", court[0] / "frames", config)

@@ -32,6 +32,8 @@ STILL_FRAMES = 15
 
 def main(arguments: Namespace) -> None:
     if arguments.method == "print":
+        if arguments.source.lower().endswith(".pdf"):
+            raise InputError(f"calibrate print reads no source: write --out {arguments.source}")
         require_suffix(arguments.out, (".pdf",))
         refuse_overwriting([arguments.out], [arguments.config])
         board.print_board(arguments.out)
