@@ -17,7 +17,9 @@ MIDDLE_PX = (PATCH_PX - 1) / 2
 MAX_DIAMETER_PX = 7.0  # a larger ball and its streak leave the patch no background
 UNDRAWN_PX = 0.02  # the error that its training cannot show, since a real picture differs from any drawing
 INPUT = "patches"  # uint8 (patches, 4, 16, 16, 3): the detector's four images, BGR, from an even row and column
-OUTPUT = "centres"  # float32 (patches, 3): u and v from the patch's middle, and the standard deviation of each
+OUTPUT = "centres"  # float32 (patches, 3): u and v from the patch's middle, and the scale of their error
+FREEDOM = 5.0  # that error follows Student's t, since now and then one is wild
+SIGMA_PER_SCALE = math.sqrt(FREEDOM / (FREEDOM - 2))
 
 
 @cache
@@ -47,7 +49,7 @@ def centre_far_balls(history: History, found: Sequence[Detection]) -> dict[Detec
         for age, image in enumerate(history.images):
             patches[index, age] = image[box]
     centres, sharper = _session().run([OUTPUT], {INPUT: patches})[0].tolist(), {}
-    for (one, (left_px, top_px)), (u_px, v_px, sigma_px) in zip(corners_px.items(), centres, strict=True):
+    for (one, (left_px, top_px)), (u_px, v_px, scale_px) in zip(corners_px.items(), centres, strict=True):
         u_px, v_px = left_px + MIDDLE_PX + u_px, top_px + MIDDLE_PX + v_px
-        sharper[one] = one._replace(u_px=u_px, v_px=v_px, sigma_px=math.hypot(sigma_px, UNDRAWN_PX))
+        sharper[one] = one._replace(u_px=u_px, v_px=v_px, sigma_px=math.hypot(SIGMA_PER_SCALE * scale_px, UNDRAWN_PX))
     return sharper

@@ -58,7 +58,7 @@ class FlightFilter:
 
     @property
     def contradicts_depth(self) -> bool:
-        """Whether it flies like a ball only at another distance than the eyes show. Noise shows in the rows too."""
+        """Whether the disparities fit it worse than their errors allow. Noise shows in the rows too."""
         return self._squares[DISPARITY] > MAX_DEPTH_MISFIT * max(1.0, self._squares[ROW_ERROR])
 
     def predict(self, t_s: float) -> None:

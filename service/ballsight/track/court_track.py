@@ -38,6 +38,8 @@ ABOVE_CAMERA_M = 0.5  # a ball that leaves the picture this much higher than the
 # A ball is at rest if for this long it moves by less than this in the picture, or on a moving base is slower than this.
 STILL_S, STILL_PX, STILL_M_S = 0.5, 1.0, 1.0
 FAR_BALL_PX = 6.0  # the centres of smaller balls decide the landing, so their real error is the one to learn
+# A line behind a ball draws its centres aside for some frames, which moves it by less than this share of its distance.
+MIN_DEPTH_MISS_SHARE, DEPTH_MISS_PAIRS = 0.04, 6
 MAX_PAIR_COST = 1.5  # looser than for a new track; past it, one eye has found something else
 
 # The gate is the predicted error, and the detector's own, which grows with the ball.
@@ -89,7 +91,7 @@ class CourtTrack(Track):
         self._start_m, self.credibility = self.position_measured_m, Credibility(vouched=bool(other) or rig.eyes == 1)
         if not self.credibility.vouched:
             self.credibility.add(t_s, measurement, near_m)
-        self._depth = StereoDepth()
+        self._depth, self._depth_miss_share = StereoDepth(), 1.0
         self._unjudged: tuple[float, np.ndarray, np.ndarray] | None = None
         self._heard_elsewhere = False  # since the last message
         self._witnessed = 0  # sightings by other cameras, which settle its distance
@@ -130,6 +132,11 @@ class CourtTrack(Track):
         seen_x_m, seen_y_m, _ = self.position_measured_m.tolist()
         nearest_x_m = max(seen_x_m - math.sqrt(self.flight.covariance[X, X]), self._depth.nearest_x_m)
         return abs(seen_y_m) > OUR_HALF_WIDTH_M or nearest_x_m > court.FURTHEST_X_M
+
+    @property
+    def _is_at_wrong_depth(self) -> bool:
+        """Whether it flies like a ball only at quite another distance than the eyes show."""
+        return self.flight.contradicts_depth and self._depth_miss_share > MIN_DEPTH_MISS_SHARE
 
     def _missing_s(self, t_ns: int) -> float:
         """For how long it has not been seen, although it should have been in the picture."""
@@ -209,6 +216,10 @@ class CourtTrack(Track):
         """The work that could wait until the answer was out."""
         self.flight.settle()
         self._judge()
+        if len(self.seen) > 1:
+            seen_m = self._rig.triangulate(*self.seen)
+            share = math.dist(seen_m, self.flight.state[POSITION]) / math.dist(seen_m, self._rig.centres_m[LEFT])
+            self._depth_miss_share += (share - self._depth_miss_share) / DEPTH_MISS_PAIRS
         if len(self.seen) > 1 and max(self.position_measured_m[X], self._depth.nearest_x_m) > court.NET_X_M:
             self._depth.add(self.t_ns, self._rig, self.seen, self.context.conditions)
         self.credibility.outlast((self.t_measured_ns - self.t_born_ns) / 1e9)
@@ -268,7 +279,7 @@ class CourtTrack(Track):
         state = self.flight.state.tolist()
         hop_m = state[Z] + state[VZ] ** 2 / (2 * GRAVITY_M_S2)
         carried = self.short_flights >= CARRIED_FLIGHTS and self.is_short
-        placed = self.bounces or self._witnessed >= CONFIRM_MEASUREMENTS or not self.flight.contradicts_depth
+        placed = self.bounces or self._witnessed >= CONFIRM_MEASUREMENTS or not self._is_at_wrong_depth
         clear = self.mean_confidence > START_CONFIDENCE or self.credibility.vouched or self._witnessed
         flies = self.credibility.credible and placed and clear
         if hop_m < MIN_HOP_M or self._is_elsewhere or carried or not flies:

@@ -7,14 +7,13 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ballsight.detect.far_centring import INPUT, OUTPUT, PATCH_PX
+from ballsight.detect.far_centring import FREEDOM, INPUT, OUTPUT, PATCH_PX
 from ballsight.flight.measurements import SHARED_DIAMETERS, SHARED_FLOOR_PX
 from ballsight.tools.train.far_balls.pairs import PAIRS
 from ballsight.tools.train.fit import Draw, Recipe, drawn_ahead, mixed_precision
 from ballsight.tools.train.onnx_file import write_onnx
 
 LEARNING_RATE = 2e-3  # at 256 pairs a step
-FREEDOM = 5.0  # of Student's t, which the errors follow: the tracker too expects a wild one now and then
 FLOOR_PX, USUAL_PX = 0.02, 0.15  # of the stated error; without a floor, the clearest balls would rule the training
 QUIET_LEVELS = 3.0  # the least contrast that a patch is scaled by
 # From (background, two before, one before, now) to the frame and its three differences.
@@ -22,7 +21,7 @@ MOTION = torch.kron(torch.tensor([[0, 0, 0, 0.5], [0, 0, -1, 1], [0, -1, 0, 1], 
 
 
 class FarCentres(nn.Module):
-    """Maps patches to u and v from their middle, and the standard deviation of each."""
+    """Maps patches to u and v from their middle, and the scale of their error."""
 
     motion: Tensor
 
@@ -51,9 +50,9 @@ class FarCentres(nn.Module):
 
 def pair_loss(found: Tensor, balls: Tensor) -> Tensor:
     """The tracker's own model of a pair's errors: what the eyes share, such as shading, costs no depth."""
-    errors_px, sigmas_px = found[..., :2] - balls[..., :2], found[..., 2:]
-    apart_px2 = sigmas_px.square().sum(1)
-    shared_px = SHARED_FLOOR_PX + SHARED_DIAMETERS * balls[:, 0, 2:] + sigmas_px.detach().amax(1)
+    errors_px, scales_px = found[..., :2] - balls[..., :2], found[..., 2:]
+    apart_px2 = scales_px.square().sum(1)
+    shared_px = SHARED_FLOOR_PX + SHARED_DIAMETERS * balls[:, 0, 2:] + scales_px.detach().amax(1)
     apart = (errors_px[:, 0] - errors_px[:, 1]).square() / apart_px2
     together = errors_px.mean(1).square() / (shared_px.square() + apart_px2.detach() / 4)
     misfit = (FREEDOM + 1) / 2 * ((apart / FREEDOM).log1p() + (together / FREEDOM).log1p())
