@@ -11,9 +11,10 @@ from ballsight.config.settings import Settings
 from ballsight.flight import model
 from ballsight.flight.conditions import SURFACES, Conditions
 from ballsight.flight.kalman_step import updated
-from ballsight.flight.measurements import linearise, make_measurement, residuals
+from ballsight.flight.measurements import SHARED_SIGMA_PX, linearise, make_measurement, residuals
 from ballsight.flight.milestones import INTERCEPT, LANDING, milestones
 from ballsight.flight.model import POSITION, SPIN, T_S, VELOCITY, VX, VZ, WY, X, Z
+from ballsight.flight.parabola import fit_parabola
 from ballsight.flight.placement import Placement
 from ballsight.flight.refit import robust_weights
 from ballsight.geometry.frame import Detection
@@ -200,3 +201,15 @@ def test_the_compiled_kalman_update_is_filterpys():
     theirs.update(misses, lambda _: jacobian, lambda _: 0.0, np.diag(1 / robust_weights(sigmas)))
     assert ours == pytest.approx(theirs.x, abs=1e-9) and np.abs(ours - state).max() > 1e-3
     assert our_covariance == pytest.approx(theirs.P, abs=1e-9)
+
+
+def test_an_error_that_both_eyes_share_costs_a_parabola_no_depth():
+    rig, times_s = sim_rig(), np.arange(8) / 60
+    places_m = np.array([12.0, 0.5, 1.5]) + np.outer(times_s, (-15, 1, -2))
+    pairs = [[Detection(eye, *rig.project(eye, at)[:2], 3.0, 0.9, "", 0.05) for eye in (0, 1)] for at in places_m]
+    measurements = np.array([make_measurement(rig, *one, 0.0) for one in zip(times_s, pairs, places_m, strict=True)])
+    sigmas_m_s = []
+    for shared_px in (0.1, 1.0):
+        measurements[..., SHARED_SIGMA_PX] = shared_px
+        sigmas_m_s.append(math.sqrt(fit_parabola(measurements, *places_m[[0, -1]]).covariance[VX, VX]))
+    assert sigmas_m_s[1] < 1.1 * sigmas_m_s[0]

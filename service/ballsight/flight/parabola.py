@@ -16,6 +16,7 @@ from ballsight.flight.measurements import (
     U_PX,
     V_PX,
 )
+from ballsight.geometry.frame import LEFT, RIGHT
 from ballsight.geometry.rig import NEAREST_M
 
 # Standard deviations before the fit: position, velocity, and then acceleration, which along the ground is drag's.
@@ -90,4 +91,18 @@ def _linearised(measurements: np.ndarray, t_s: float, terms: np.ndarray) -> tupl
                 slope = row[EYE_FROM_COURT + 3 * own + axis] - seen[own] / depth_m * row[EYE_FROM_COURT + 6 + axis]
                 design[count, 3 * power + axis] = powers[power] * slope * row[FOCAL_PX] / depth_m / sigma_px
             count += 1
+        if eye == RIGHT and measurements[index, LEFT, SIGMA_PX]:
+            _separate_disparity(design, misses, count - 4, count - 2, measurements[index, LEFT], row)
     return design[:count], misses[:count]
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _separate_disparity(
+    design: np.ndarray, misses: np.ndarray, left_u: int, right_u: int, left: np.ndarray, right: np.ndarray
+) -> None:
+    """Takes out of the right eye's equation for u the error that it shares with the left's, which costs no depth."""
+    alike = min(left[SHARED_SIGMA_PX], right[SHARED_SIGMA_PX]) ** 2
+    for row in (left, right):
+        alike /= math.hypot(row[SIGMA_PX], row[SHARED_SIGMA_PX])
+    design[right_u] = (design[right_u] - alike * design[left_u]) / math.sqrt(1 - alike**2)
+    misses[right_u] = (misses[right_u] - alike * misses[left_u]) / math.sqrt(1 - alike**2)
