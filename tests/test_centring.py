@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ballsight.detect.centring import Centring, learnt_background
-from ballsight.detect.far_centring import centre_far_balls
+from ballsight.detect.far_centring import NO_BALL_SIGMA_PX, centre_far_balls
 from ballsight.detect.history import History
 from ballsight.geometry.frame import LEFT, Detection
 
@@ -118,4 +118,4 @@ def test_the_network_leaves_large_balls_and_the_edges_to_the_fit_and_trusts_no_b
     others = [far._replace(diameter_px=12.0), far._replace(u_px=61.0), far._replace(v_px=2.0)]
     sharper = centre_far_balls(history, [*others, far])
     assert list(sharper) == [far]
-    assert sharper[far].sigma_px > far.sigma_px
+    assert sharper[far].sigma_px > NO_BALL_SIGMA_PX

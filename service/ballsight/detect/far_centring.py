@@ -16,6 +16,8 @@ PATCH_PX = 16
 MIDDLE_PX = (PATCH_PX - 1) / 2
 MAX_DIAMETER_PX = 7.0  # a larger ball and its streak leave the patch no background
 UNDRAWN_PX = 0.02  # the error that its training cannot show, since a real picture differs from any drawing
+# A patch's placing alone tells the centre to 0.7 px. If the network knows little more than that, it sees no ball there.
+NO_BALL_SIGMA_PX = 0.55
 INPUT = "patches"  # uint8 (patches, 4, 16, 16, 3): the detector's four images, BGR, from an even row and column
 OUTPUT = "centres"  # float32 (patches, 3): u and v from the patch's middle, and the scale of their error
 FREEDOM = 5.0  # that error follows Student's t, since now and then one is wild

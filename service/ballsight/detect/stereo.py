@@ -8,7 +8,7 @@ import numpy as np
 from ballsight.detect.alignment import Alignment
 from ballsight.detect.centring import Centring, learnt_background, riding_backgrounds
 from ballsight.detect.detector import Detector, MakeSearch
-from ballsight.detect.far_centring import centre_far_balls
+from ballsight.detect.far_centring import NO_BALL_SIGMA_PX, centre_far_balls
 from ballsight.detect.peaks import merge
 from ballsight.detect.shake import shift_px
 from ballsight.geometry import court
@@ -69,22 +69,24 @@ class StereoDetector(Detector):
         moving = [one for one in (*self._found, *found) if not one.scenery]
         paired = set(itertools.chain(*pair_up(self._rig, self._ball_diameter_m, moving, ROUGH_PAIR_COST)))
         wanted = [one for one in found if one in paired or any(hint.admits(one) for hint in hints)]
-        sharper = dict(zip(wanted, self._centred(wanted), strict=True))
-        return [sharper.get(one, one) for one in found]
+        return self._centred(found, wanted)
 
     def settle(self, balls: Sequence[Detection]) -> None:
         self._centring.settle(balls)
         super().settle(balls)
 
     def _finish(self, found: list[Detection]) -> list[Detection]:
-        return self._centred(self._sifted(found))
+        found = self._sifted(found)
+        return self._centred(found, found)
 
     def _sifted(self, found: list[Detection]) -> list[Detection]:
         return self._visible(found)
 
-    def _centred(self, found: list[Detection]) -> list[Detection]:
-        far = centre_far_balls(self.history, found)
-        return [far.get(one) or self._centring.centre(self.history, one) for one in found]
+    def _centred(self, found: list[Detection], wanted: list[Detection]) -> list[Detection]:
+        """With the `wanted` ones centred, and without those that then turn out to be no ball."""
+        far = centre_far_balls(self.history, wanted)
+        sharper = {one: far.get(one) or self._centring.centre(self.history, one) for one in wanted}
+        return [sharper.get(one, one) for one in found if one not in far or far[one].sigma_px < NO_BALL_SIGMA_PX]
 
 
 class RidingDetector(StereoDetector):
