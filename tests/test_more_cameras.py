@@ -29,6 +29,7 @@ from ballsight.sim.physics import fly
 from ballsight.sim.rally import PAUSE_S, SERVE, Rally, drives
 from ballsight.sim.scenery import render_court
 from ballsight.tools.evaluate.scenes import summarise, truths_of
+from ballsight.track.court_track import CourtTrack, TrackContext
 from ballsight.track.fusion import MultiCameraTracker
 from ballsight.track.ledger import Ledger
 from ballsight_proto import BallState, Subscriber
@@ -238,3 +239,15 @@ def test_a_fit_that_no_launch_leads_to_is_left_as_it_is():
     assert conditions.launches.reweigh(state, np.eye(len(state)), conditions.physics, 2.0, 1.0)[0] == pytest.approx(
         state
     )
+
+
+def test_a_pair_counts_once_although_other_cameras_have_a_frame_settled_twice():
+    rig, settings = sim_rig(), Settings()
+    shares = []
+    for settles in (1, 2):
+        pair = next(seen for seen in detections_of(drives(1, 1), rig) if len(seen) == 2)
+        track = CourtTrack(Viewpoint(0, rig), pair, TrackContext(settings, Conditions(settings), 0))
+        for _ in range(settles):
+            track.settle()
+        shares.append(track._depth.miss_share)
+    assert shares[0] == shares[1] < 1

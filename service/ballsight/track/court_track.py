@@ -39,7 +39,7 @@ ABOVE_CAMERA_M = 0.5  # a ball that leaves the picture this much higher than the
 STILL_S, STILL_PX, STILL_M_S = 0.5, 1.0, 1.0
 FAR_BALL_PX = 6.0  # the centres of smaller balls decide the landing, so their real error is the one to learn
 # A line behind a ball draws its centres aside for some frames, which moves it by less than this share of its distance.
-MIN_DEPTH_MISS_SHARE, DEPTH_MISS_PAIRS = 0.04, 6
+MIN_DEPTH_MISS_SHARE = 0.04
 MAX_PAIR_COST = 1.5  # looser than for a new track; past it, one eye has found something else
 
 # The gate is the predicted error, and the detector's own, which grows with the ball.
@@ -91,7 +91,8 @@ class CourtTrack(Track):
         self._start_m, self.credibility = self.position_measured_m, Credibility(vouched=bool(other) or rig.eyes == 1)
         if not self.credibility.vouched:
             self.credibility.add(t_s, measurement, near_m)
-        self._depth, self._depth_miss_share = StereoDepth(), 1.0
+        self._depth = StereoDepth()
+        self._t_settled_ns: int | None = None
         self._unjudged: tuple[float, np.ndarray, np.ndarray] | None = None
         self._heard_elsewhere = False  # since the last message
         self._witnessed = 0  # sightings by other cameras, which settle its distance
@@ -136,7 +137,7 @@ class CourtTrack(Track):
     @property
     def _is_at_wrong_depth(self) -> bool:
         """Whether it flies like a ball only at quite another distance than the eyes show."""
-        return self.flight.contradicts_depth and self._depth_miss_share > MIN_DEPTH_MISS_SHARE
+        return self.flight.contradicts_depth and self._depth.miss_share > MIN_DEPTH_MISS_SHARE
 
     def _missing_s(self, t_ns: int) -> float:
         """For how long it has not been seen, although it should have been in the picture."""
@@ -216,12 +217,11 @@ class CourtTrack(Track):
         """The work that could wait until the answer was out."""
         self.flight.settle()
         self._judge()
-        if len(self.seen) > 1:
-            seen_m = self._rig.triangulate(*self.seen)
-            share = math.dist(seen_m, self.flight.state[POSITION]) / math.dist(seen_m, self._rig.centres_m[LEFT])
-            self._depth_miss_share += (share - self._depth_miss_share) / DEPTH_MISS_PAIRS
-        if len(self.seen) > 1 and max(self.position_measured_m[X], self._depth.nearest_x_m) > court.NET_X_M:
-            self._depth.add(self.t_ns, self._rig, self.seen, self.context.conditions)
+        if len(self.seen) > 1 and self._t_settled_ns != self.t_ns:  # other cameras have a frame settled twice
+            self._t_settled_ns = self.t_ns
+            self._depth.compare(self._rig, self.seen, self.flight.state[POSITION])
+            if max(self.position_measured_m[X], self._depth.nearest_x_m) > court.NET_X_M:
+                self._depth.add(self._rig, self.seen, self.context.conditions)
         self.credibility.outlast((self.t_measured_ns - self.t_born_ns) / 1e9)
         if self.seen and self.flight.has_cleared_a_bounce:  # now, since the next shot may start before it is given up
             self.update_conditions()
