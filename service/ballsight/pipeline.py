@@ -62,7 +62,7 @@ class Pipeline[AnyPerception: Perception]:
         self._calibration, self._parts = calibration, choose_parts(calibration, self._ledger)
         self._view = Viewpoint(0, None)
         self._index: int | None = None
-        self._frames_dropped = self._t_fresh_ns = 0
+        self._frames_dropped = self.frames_hurried = self._t_fresh_ns = 0
         self._unsettled, self._asked = False, deque[InterceptSettings](maxlen=1)
         self.heard: Sequence[CameraReport] = ()
         self._warnings: tuple[str, ...] = ()
@@ -105,13 +105,14 @@ class Pipeline[AnyPerception: Perception]:
         self._on_stage("predict")
         return state
 
-    def settle(self) -> None:
-        """The work that could wait until the state was out."""
+    def settle(self, *, hurry: bool = False) -> None:
+        """The work that could wait until the state was out. In a `hurry`, it does not search for new balls."""
         if not self._unsettled:
             return
         self._unsettled, tracker = False, self._parts.tracker
+        self.frames_hurried += hurry
         try:
-            late = self.perception.explore(tracker.resume(self._view))
+            late = self.perception.explore(tracker.resume(self._view), anywhere=not hurry)
             tracker.catch_up(self._view, late, self.perception.recover)
             self.perception.settle(tracker.measured(), self._view.rig)
             if shown := self._parts.auditor.watch(self._view, self.perception.observation.detections + late):

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from ballsight.app.camera_hub import CameraHub
-from ballsight.app.pace import PaceWatch
+from ballsight.app.pace import Headroom, PaceWatch
 from ballsight.camera.feeds import Reader, at_own_pace, newest, unpaced
 from ballsight.camera.source import Fault, Source, SourceState
 from ballsight.common.process import no_automatic_collection, sweep
@@ -44,7 +44,7 @@ def serve(
     on_stage: Callable[[str], None] = lambda stage: None,
 ) -> Generator[BallState]:
     """Publishes until the source ends, and closes it. Yields each state once it is out and tidied up after."""
-    tracebacks, pace = TracebackLog(), PaceWatch(source)
+    tracebacks, pace, headroom = TracebackLog(), PaceWatch(source), Headroom(source.fps)
     with no_automatic_collection(), closing(Reader(source)) as reader:
         for item in _feed(source, reader, paced, hub):
             on_stage("wait")
@@ -56,7 +56,7 @@ def serve(
                 tracebacks.report("publishing", error)
                 state = publisher.send(pipeline.fault(Fault("internal_error"), now))
             on_stage("publish")
-            pipeline.settle()
+            headroom.settle(pipeline, state.t_arrival_ns if paced else None)
             if hub:
                 hub.exchange(pipeline)
             if paced:

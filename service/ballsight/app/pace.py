@@ -1,10 +1,36 @@
-"""Notices when the service cannot keep up with its camera."""
+"""Keeps the service up with its camera, and notices when it cannot."""
+
+import time
+from collections import deque
+from collections.abc import Callable
 
 from ballsight.camera.source import Source
+from ballsight.detect.perception import Perception
+from ballsight.pipeline import Pipeline
 from ballsight_proto import BallState
 
 WINDOW_S = 2.0
+MAX_HURRIED = 2  # frames running, so a new ball is found that many frames later at worst
+RECENT_SEARCHES = 3  # the slowest of these foretells the next: load comes in spells
 MAX_SHARE = 0.1  # of a window's frames; any computer stalls now and then
+
+
+class Headroom:
+    """Says when the search for new balls would keep the next frame waiting. A late frame is late for every ball."""
+
+    def __init__(self, fps: float, clock: Callable[[], int] = time.monotonic_ns) -> None:
+        self._period_ns, self._clock = 1e9 / fps, clock
+        self._recent_ns = deque([0], maxlen=RECENT_SEARCHES)  # what settling took, when it included the search
+        self._hurried = 0  # frames running
+
+    def settle(self, pipeline: Pipeline[Perception], t_arrival_ns: int | None) -> None:
+        """A frame without an instant of arrival is never hurried."""
+        t_start_ns = self._clock()
+        short = t_arrival_ns is not None and t_start_ns + max(self._recent_ns) > t_arrival_ns + self._period_ns
+        self._hurried = self._hurried + 1 if short and self._hurried < MAX_HURRIED else 0
+        pipeline.settle(hurry=self._hurried > 0)
+        if not self._hurried:
+            self._recent_ns.append(self._clock() - t_start_ns)
 
 
 class PaceWatch:

@@ -49,22 +49,21 @@ class Alignment:
         moved_px = np.abs(_shifts(self._few_rays, self._lenses[LEFT], *poses)).sum(axis=-1).mean() if poses else 0.0
         was_moving, self.is_moving = self.is_moving, bool(moved_px > STILL_PX)
         if self.is_moving or was_moving:  # the last aligned images start the slow background
-            history.replace_past(self._images, partial(self._fill, history.frame, now, pasts))
+            fills = [partial(self._fill, history.frame, now, *one) for one in zip(pasts, self._images, strict=True)]
+            history.replace_past(self._images, fills)
         self._past.append((history.frame, *now))
         if not self._keys or t_ns - self._t_key_ns >= KEY_FRAME_S * 1e9:
             self._keys.append(self._past[-1])
             self._t_key_ns = t_ns
 
-    def _fill(self, new: np.ndarray, now: tuple[np.ndarray, ...], pasts: list[_Past], box: Region) -> None:
-        width_px, (rows, columns) = new.shape[1] // 2, box
+    def _fill(self, new: np.ndarray, now: tuple[np.ndarray, ...], past: _Past, moved: np.ndarray, box: Region) -> None:
+        width_px, (rows, columns), (old, old_axes, old_at_m) = new.shape[1] // 2, box, past
         for eye in {columns.start // width_px, (columns.stop - 1) // width_px} & {LEFT, RIGHT}:
             top, left = rows.start // BLOCK_PX, max(0, columns.start - eye * width_px) // BLOCK_PX
             blocks = np.s_[top : -(-rows.stop // BLOCK_PX), left : -(-(columns.stop - eye * width_px) // BLOCK_PX)]
             rays = np.ascontiguousarray(self._rays[eye][blocks])
-            lens, axes, at_m = self._lenses[eye], now[0][eye], now[1][eye]
-            for (old, old_axes, old_at_m), image in zip(pasts, self._images, strict=True):
-                shifts_px = _shifts(rays, lens, axes, at_m, old_axes[eye], old_at_m[eye])
-                _move_blocks(old, new, shifts_px, image, eye, top, left)
+            shifts_px = _shifts(rays, self._lenses[eye], now[0][eye], now[1][eye], old_axes[eye], old_at_m[eye])
+            _move_blocks(old, new, shifts_px, moved, eye, top, left)
 
 
 @numba.njit(cache=True, nogil=True)

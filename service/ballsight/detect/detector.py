@@ -43,8 +43,8 @@ class Detector(ABC):
         found = find_by_outline(self.history, hint)
         return next(iter(self._finish([found])), None) if found else None
 
-    def explore(self, hints: Sequence[Hint]) -> list[Detection]:
-        """The balls at these hints, and new ones, whose search could wait until the answer was out."""
+    def explore(self, hints: Sequence[Hint], *, anywhere: bool = True) -> list[Detection]:
+        """The balls at these hints, and new ones `anywhere`, whose search could wait until the answer was out."""
         return []
 
     def settle(self, balls: Sequence[Detection]) -> None:

@@ -4,7 +4,7 @@ Evening the light and undoing the camera's motion take a pass over whole images.
 around its ball, so that work is put off, and done for each box as it is asked for.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 
 import cv2
@@ -23,9 +23,22 @@ SLACK_PX = 0.8  # the network and the centring bear with so much, and a tremor w
 SPARED_DIAMETERS, SPARED_PX = 0.75, 3.0  # around a ball, the background is not learnt this far out, for its streak
 
 MOVED_IMAGES = 7  # the three earlier ones before and after a move, and a new history's background
+EVERY_IMAGE = BACKGROUND, OLDER, PREVIOUS, FRAME = range(4)
 
 Region = tuple[slice, slice]  # rows and columns of the whole picture
 Fill = Callable[[Region], None]
+
+
+class _Deferred:
+    """Writes the boxes of one image as they are asked for."""
+
+    def __init__(self, write: Fill) -> None:
+        self._write, self._written = write, list[Region]()
+
+    def fill(self, box: Region) -> None:
+        if not any(_holds(done, box) for done in self._written):
+            self._write(box)
+            self._written.append(box)
 
 
 class History:
@@ -35,8 +48,9 @@ class History:
         """`pool` is an earlier history's. Memory that has been touched before is quick to fill."""
         self.eyes, self.eye_width_px = eyes, image.shape[1] // eyes
         self.frame = self.previous = self.older = image
-        self._fills: list[Fill] = []
-        self._filled: list[Region] = []
+        # By each image's place in `images`. The frame comes first, since the others take from it what is new in view.
+        self._deferred: dict[int, _Deferred] = {}
+        self._last = image, 0j  # the previous frame as it was taken, and how far the scene has moved since
         self.shifted, self._owed_px = False, 0j
         self.pool = pool or FramePool(len(image), image.shape[1], MOVED_IMAGES)
         self.background = self.pool.take()
@@ -49,39 +63,44 @@ class History:
 
     def push(self, image: np.ndarray, moved_px: Sequence[float] = (0.0, 0.0), fill: Fill | None = None) -> None:
         """Take a new frame, which `fill` has yet to write. The earlier images move with the scene, right and down."""
-        self.fill()
-        self.older, self.previous, self.frame = self.previous, self.frame, image
-        self._fills, self.shifted = [fill] if fill else [], False
+        self.finish()
         # By whole pixels, since resampling is slow and blurs; what is left over is carried to the next frame.
         self._owed_px += complex(*moved_px)
-        if max(abs(self._owed_px.real), abs(self._owed_px.imag)) > SLACK_PX:
-            shift_px, past = (round(self._owed_px.real), round(self._owed_px.imag)), self.images[:3]
-            self._owed_px -= complex(*shift_px)
-            moved = [self.pool.take() for _ in past]
-            self.replace_past(moved, partial(_shift, past, image, moved, *shift_px))
+        self.shifted = max(abs(self._owed_px.real), abs(self._owed_px.imag)) > SLACK_PX
+        step_px = complex(round(self._owed_px.real), round(self._owed_px.imag)) * self.shifted
+        self._owed_px -= step_px
+        (older, since_px), self._last = self._last, (self.frame, step_px)
+        self._deferred = {FRAME: _Deferred(fill)} if fill else {}
+        self.background = self._moved(BACKGROUND, self.background, image, step_px)
+        self.older = self._moved(OLDER, older, image, since_px + step_px)
+        self.previous, self.frame = self._moved(PREVIOUS, self.frame, image, step_px), image
 
-    def replace_past(self, images: Sequence[np.ndarray], fill: Fill) -> None:
-        """With the same three images, which `fill` moves to where the scene is in the newest frame."""
+    def _moved(self, which: int, old: np.ndarray, new: np.ndarray, shift_px: complex) -> np.ndarray:
+        if not shift_px:
+            return old
+        moved = self.pool.take()
+        self._deferred[which] = _Deferred(partial(_shift, old, new, moved, int(shift_px.real), int(shift_px.imag)))
+        return moved
+
+    def replace_past(self, images: Sequence[np.ndarray], fills: Sequence[Fill]) -> None:
+        """With the same three images, which `fills` move to where the scene is in the newest frame."""
         (self.background, self.older, self.previous), self.shifted = images, True
-        self._fills.append(fill)
+        self._deferred |= zip((BACKGROUND, OLDER, PREVIOUS), map(_Deferred, fills), strict=True)
 
-    def fill(self, box: Region | None = None) -> None:
-        """Makes this box of every image ready to be read; or without one, all of them."""
-        if not self._fills:
-            return
-        for part in [box] if box else map(self.eye_box, range(self.eyes)):
-            if not any(_holds(done, part) for done in self._filled):
-                for fill in self._fills:
-                    fill(part)
-                self._filled.append(part)
-        if not box:
-            self._fills, self._filled = [], []
+    def fill(self, box: Region | None = None, images: Container[int] = EVERY_IMAGE) -> None:
+        """Makes this box of these images ready to be read; or without one, the whole of them."""
+        for which, deferred in self._deferred.items():
+            if which in images:
+                for part in [box] if box else map(self.eye_box, range(self.eyes)):
+                    deferred.fill(part)
 
-    def abandon_past(self) -> None:
-        """Finishes the newest frame alone. The next one must come with a `replace_past`."""
-        del self._fills[-1:]
-        self.fill()
-        self._filled = []
+    def finish(self) -> None:
+        """Makes ready the two images that the next frame builds on."""
+        self.fill(images=(BACKGROUND, FRAME))
+
+    def abandon_background(self) -> None:
+        """So that it is never finished. The next frame must come with a `replace_past`."""
+        self._deferred.pop(BACKGROUND, None)
 
     def eye_box(self, eye: int) -> Region:
         return slice(0, len(self.frame)), slice(eye * self.eye_width_px, (eye + 1) * self.eye_width_px)
@@ -115,7 +134,7 @@ class History:
 
     def learn_background(self, balls: Sequence[Detection]) -> None:
         """Spares the tracked balls: a far one lingers, and would fade into the background."""
-        self.fill()
+        self.finish()
         boxes = [
             self.box(ball.eye, ball.u_px, ball.v_px, SPARED_DIAMETERS * ball.diameter_px + SPARED_PX) for ball in balls
         ]
@@ -163,15 +182,12 @@ def _likeness(patch: np.ndarray, image: np.ndarray) -> float:
     return best
 
 
-def _shift(
-    past: Sequence[np.ndarray], new: np.ndarray, moved: Sequence[np.ndarray], right_px: int, down_px: int, box: Region
-) -> None:
+def _shift(old: np.ndarray, new: np.ndarray, moved: np.ndarray, right_px: int, down_px: int, box: Region) -> None:
     """What has just come into view is taken from `new`."""
     rows, columns = box
     top, bottom = (min(max(edge, rows.start), rows.stop) for edge in (down_px, len(new) + down_px))
     left, right = (min(max(edge, columns.start), columns.stop) for edge in (right_px, new.shape[1] + right_px))
+    moved[top:bottom, left:right] = old[top - down_px : bottom - down_px, left - right_px : right - right_px]
     above, below = np.s_[rows.start : top, columns], np.s_[bottom : rows.stop, columns]
-    for old, image in zip(past, moved, strict=True):
-        image[top:bottom, left:right] = old[top - down_px : bottom - down_px, left - right_px : right - right_px]
-        for strip in (above, below, np.s_[rows, columns.start : left], np.s_[rows, right : columns.stop]):
-            image[strip] = new[strip]
+    for strip in (above, below, np.s_[rows, columns.start : left], np.s_[rows, right : columns.stop]):
+        moved[strip] = new[strip]

@@ -17,8 +17,11 @@ class Search(ABC):
         history.fill()
         return self.search(history, hints)
 
-    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE) -> list[Detection]:
-        """What `search_near` left for later. These hints are further ones, and most new balls start in `likely`."""
+    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx | None = NOWHERE) -> list[Detection]:
+        """What `search_near` left for later. These hints are further ones.
+
+        Most new balls start in `likely`. If that is None, it looks at the hints alone.
+        """
         return []
 
     def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:

@@ -41,7 +41,7 @@ class StereoDetector(Detector):
         assert rig
         if frozen or self._repeat_check.repeats(frame.image, frame.t_capture_ns, eyes=2):
             return None
-        self.history.fill()
+        self.history.finish()
         image, fill = self._light.apply(frame.image, self._lit_as())
         self.history.push(image, self._shaking(rig), fill)
         self._rig = rig
@@ -60,8 +60,8 @@ class StereoDetector(Detector):
         self._found = self._finish(self._search.search_near(self.history, hints))
         return self._found
 
-    def explore(self, hints: Sequence[Hint]) -> list[Detection]:
-        likely = self._rig.box_around(STRIKING_ZONE_M)
+    def explore(self, hints: Sequence[Hint], *, anywhere: bool = True) -> list[Detection]:
+        likely = self._rig.box_around(STRIKING_ZONE_M) if anywhere else None
         found = self._sifted(self._search.explore(self.history, hints, likely))
         places = missing_partners(self._rig, self._ball_diameter_m, found)
         found += self._sifted(merge(self._search.look_again(self.history, places), self._found + found))
@@ -115,7 +115,8 @@ class RidingDetector(StereoDetector):
 
     def _learn_background(self, balls: Sequence[Detection]) -> None:
         if self._alignment.is_moving:  # an older frame stands in for it
-            self.history.abandon_past()
+            self.history.abandon_background()
+            self.history.finish()
         else:
             super()._learn_background(balls)
 

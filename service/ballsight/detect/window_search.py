@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ballsight.detect.history import History
+from ballsight.detect.history import BACKGROUND, FRAME, OLDER, History
 from ballsight.detect.motion import HUES, TILE_PX, rank_candidates, tile_changes
 from ballsight.detect.peaks import detection, merge, read_peaks
 from ballsight.detect.recolouring import recoloured
@@ -46,11 +46,12 @@ class WindowSearch(Search):
         self._near = (windows := self._around(history, hints, MAX_TRACK_WINDOWS)), self._run(history, windows)
         return self._near[1]
 
-    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE) -> list[Detection]:
-        history.fill(history.eye_box(LEFT))
+    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx | None = NOWHERE) -> list[Detection]:
         taken, known = self._near
         windows = self._around(history, [*hints, *self._proposed], MAX_TRACK_WINDOWS, taken)
-        return merge(self._run(history, windows + self._at_motion(history, taken + windows, likely)), known)
+        if likely is not None:
+            windows += self._at_motion(history, taken + windows, likely)
+        return merge(self._run(history, windows), known)
 
     def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         return self._run(history, self._around(history, hints, MAX_SECOND_LOOKS))
@@ -70,6 +71,7 @@ class WindowSearch(Search):
 
     def _at_motion(self, history: History, taken: list[Window], likely: BoxPx) -> list[Window]:
         """The rest of this frame's windows."""
+        history.fill(history.eye_box(LEFT), (BACKGROUND, OLDER, FRAME))
         tiles = tile_changes(history.background, history.older, history.frame, history.eye_width_px)
         ranked = rank_candidates(
             tiles,

@@ -44,7 +44,7 @@ class Verified(Search):
     def search_near(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         return self._passing(history, self._first.search_near(history, hints))
 
-    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE) -> list[Detection]:
+    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx | None = NOWHERE) -> list[Detection]:
         return self._passing(history, self._first.explore(history, hints, likely))
 
     def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:

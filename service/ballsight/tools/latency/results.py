@@ -66,6 +66,7 @@ def table(results: dict[str, Any]) -> str:
         f"{results['frames']['all']} of {results['frames_served']} frames received, "
         f"{results['frames_dropped']} dropped, "
         f"{results['missed_deadlines']} later than one frame; the loop's work allows {results['highest_fps']} fps.",
+        f"For lack of time, {results['frames_hurried']} frames were not searched for new balls.",
         f"Memory, less the benchmark's own: {results['resident_mb'][0]:.0f} MB after a tenth of the run, "
         f"{results['resident_mb'][-1]:.0f} MB at its end, {results['memory_mb']:.0f} MB at most.",
         f"A start takes {start} to the first message.",

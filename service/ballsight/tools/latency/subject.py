@@ -140,6 +140,7 @@ def _measure(options: Namespace, settings: Settings, publisher: Publisher, stack
         "provider": PROVIDERS[state.health.device],
         "search": plan.name,
         "frames_dropped": state.health.frames_dropped,
+        "frames_hurried": pipeline.frames_hurried,
         "load_s": t_ready_s - t_loading_s,
         "memory_mb": (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - own_bytes) / 1e6,
         "resident_mb": resident_mb,
