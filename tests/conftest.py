@@ -1,7 +1,9 @@
+import fcntl
 import gc
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,21 @@ configure_libraries()
 os.register_at_fork(before=gc.collect)
 
 ROOT = Path(__file__).parents[1]
+
+
+def pytest_xdist_setupnodes():
+    """Compiles the kernels once, so that no test's service does so while it is being waited for."""
+    subprocess.run([sys.executable, "-m", "ballsight", "track", "sim:0:1", "--out", os.devnull], capture_output=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Any two files serve as locks. The first is the queue, without which a waiting test could be passed for ever."""
+    with (ROOT / "pyproject.toml").open() as queue, Path(__file__).open() as cores:
+        fcntl.flock(queue, fcntl.LOCK_EX)
+        fcntl.flock(cores, fcntl.LOCK_EX if item.get_closest_marker("real_time") else fcntl.LOCK_SH)
+        fcntl.flock(queue, fcntl.LOCK_UN)
+        return (yield)
 
 
 @pytest.fixture(scope="session")

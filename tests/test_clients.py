@@ -195,6 +195,7 @@ def test_the_schema_document_is_current():
     assert (GOLDEN.parent / "schema.json").read_text().strip() == schema()
 
 
+@pytest.mark.real_time
 def test_the_example_controller_meets_shots_from_the_live_service(cpp):
     script = [sys.executable, GOLDEN.parents[1] / "bench/rally.py", cpp / "controller"]
     met = subprocess.check_output([*script, "--shots", "6", "--resolution", "VGA"], text=True, timeout=200)

@@ -113,6 +113,7 @@ def test_an_unpaced_bench_spends_its_time_on_searched_frames(scene, tmp_path):
     assert frames["tracking"] > 0
 
 
+@pytest.mark.real_time
 def test_bench_times_each_stage_and_judges_the_result(scene, tmp_path, capfd):
     options = ("--config", scene / "config.toml", "--duration", 1.5, "--json", tmp_path / "b.json")
     done = ballsight("bench", scene / "video.mp4", *options, "--plot", tmp_path / "b.png", "--budget", "max=9999")

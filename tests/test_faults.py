@@ -71,6 +71,7 @@ def assert_holds(robot, t_fault_ns, grace_s=0.0):
         ("crash", None, True),
     ],
 )
+@pytest.mark.real_time
 def test_the_state_expires_and_both_sides_recover(robot, trouble, status, restarts):
     in_flight(robot)
     time.sleep(0.6)  # or it would count as a relapse of the last fault

@@ -199,6 +199,7 @@ def test_mistakes_in_the_cameras_settings_are_named(tmp_path, capfd):
 
 
 @pytest.mark.parametrize("remote", [True, False])
+@pytest.mark.real_time
 def test_a_live_camera_is_killed_and_rejoins_and_the_recording_replays_exactly(tmp_path, remote):
     endpoint, inbox, config = free_endpoint(), free_endpoint(), tmp_path / "c"
     config.write_text(f'{SIM_POSE}{SMALL}{SIDE}{SMALL}source = "{inbox if remote else "sim"}"\n')

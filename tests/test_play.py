@@ -156,6 +156,7 @@ def test_a_decision_never_goes_back():
     assert decider.decide(None, 0) == "wait"
 
 
+@pytest.mark.real_time
 def test_in_real_time_a_subscriber_may_act_too(tmp_path):
     endpoint = free_endpoint()
     (tmp_path / "c.toml").write_text('[camera]\nresolution = "VGA"\nfps = 30\n')

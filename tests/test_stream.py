@@ -46,6 +46,7 @@ def camera(port):
         thread.join()
 
 
+@pytest.mark.real_time
 def test_stamps_keep_the_cameras_pace_and_the_stream_comes_back(caplog):
     caplog.set_level(logging.DEBUG)
     port, settings = int(free_endpoint().rpartition(":")[2]), Settings(camera={"capture_delay_ms": 0})
