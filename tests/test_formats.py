@@ -25,11 +25,11 @@ from ballsight.camera.optics_files import load_calibration
 from ballsight.camera.pose_file import PoseFile
 from ballsight.cli.main import main
 from ballsight.common.errors import InputError
-from ballsight.common.files import replacing
+from ballsight.common.files import read_text, replacing
 from ballsight.config.settings import CameraSettings, Settings
 from ballsight.config.settings_file import load_settings
 from ballsight.sim.filming import SimSource, sim_calibration
-from ballsight.tools.evaluate.clips import read_tracknet_labels
+from ballsight.tools.evaluate.clips import read_labels, read_tracknet_labels
 from ballsight.tools.label.descriptions import read_layout
 from helpers import SIM_POSE, ballsight, toss, write_video, write_yaml
 
@@ -149,13 +149,19 @@ def test_a_rectified_export_goes_with_the_raw_calibration(tmp_path, film, kind):
         ("%YAML:1.0\nCamera1.fx: 458.6\nCamera1.fy: 457.3\n", "ORB-SLAM"),
         ("[" * 200_000, "past the limit"),
         ('{"a":' * 2000 + "1" + "}" * 2000, "neither"),
-        ("a: &a [1, 1]\nb: [*a, *a]\n", "neither"),
+        ("a: &a [1, 1]\nb: &b [*a, *a, *a]\nc: [*b, *b, *b]\n", "neither"),
     ],
     ids=lambda value: value[:14],
 )
 def test_a_calibration_that_cannot_serve_gets_its_true_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         load([saved(tmp_path, "rig.txt", text)])
+
+
+def test_both_eyes_may_share_one_list_in_yaml(tmp_path):
+    keys = rows()
+    left, right = load([saved(tmp_path, "rig.yaml", yaml.dump(keys | {"K2": keys["K1"], "D2": keys["D1"]}))]).lenses
+    assert left == pytest.approx(RIG.lenses[0]) == right
 
 
 def test_a_fisheye_one_eye_and_a_pickle_are_refused(tmp_path):
@@ -207,6 +213,39 @@ def test_a_damaged_file_is_read_or_gets_a_clear_error(tmp_path, kind):
             refusals += path.name in str(error)
         path.write_bytes(whole)
     assert refusals > 30
+
+
+LABELS = "frame,visible,x,y,diameter,note\n"
+OUTSIZED = {
+    "deep settings": (load_settings, "a = " + "[" * 2000),
+    "long number": (load_settings, "a = " + "9" * 5000),
+    "long header": (read_labels, "x" * 200_000),
+    "long row": (read_labels, LABELS + "x" * 200_000),
+    "blank lines": (lambda path: load([path]), "\n" * 900_000),
+    "large character": (lambda path: read_layout(path.parent), r'names: "\UFFFFFFFF"'),
+}
+
+
+@pytest.mark.parametrize("kind", OUTSIZED)
+def test_outsized_input_is_refused_quickly(tmp_path, kind):
+    (read, text), start_s = OUTSIZED[kind], time.process_time()
+    with pytest.raises(InputError, match=r"given\.yaml"):
+        read(saved(tmp_path, "given.yaml", text))
+    assert time.process_time() - start_s < 5
+
+
+def test_a_quoted_cell_may_span_lines_but_must_close(tmp_path):
+    text = LABELS + '0,1,5,6,4,"in the\nshade"\n1,1,7,8,4,\n'
+    assert [label.pixel for label in read_labels(saved(tmp_path, "labels.csv", text))] == [(5, 6), (7, 8)]
+    with pytest.raises(InputError, match="line 5: a quote"):
+        read_labels(saved(tmp_path, "labels.csv", text + '2,0,,,,"gone\n3,0,,,,\n'))
+
+
+@pytest.mark.parametrize("word", ["\N{MINUS SIGN}2.5", "25°C", "é", "相机"])
+def test_utf_8_among_numbers_is_not_taken_for_windows_1252(tmp_path, word):
+    text = f"point,u,v,x,y\n{word},100.5,400.25,3.5,-1.25\n" + "a,1.5,2.25,-3.5,4.0\n" * 3
+    (tmp_path / "points.csv").write_bytes(text.encode())
+    assert read_text(tmp_path / "points.csv", "table") == text
 
 
 def test_labels_of_other_tools(tmp_path):

@@ -29,7 +29,7 @@ class _ZedFile:
         try:
             parser.read_string("\n".join(line.strip() for line in text.splitlines()), "the file")
         except configparser.Error as error:
-            raise ValueError(f"{' '.join(str(error).split())}: correct that line") from error
+            raise ValueError(f"{' '.join(str(error).split()):.200}: correct that line") from error
         self.sections = {name.strip().upper(): dict(parser[name]) for name in parser.sections()}
 
     def has(self, section: str, key: str) -> bool:

@@ -14,6 +14,7 @@ import yaml
 
 LARGEST = 1e9
 MAX_MARKS = 5000  # keys and lists; OpenCV recurses at each, and would overflow its stack
+MAX_ALIASES = 4  # PyYAML writes one for a list that both eyes share, and each can double the document
 MAX_DEPTH, MAX_ARRAY_BYTES = 12, 10_000
 Document = dict[str, Any]  # its keys are in lower case
 
@@ -62,9 +63,10 @@ def _parse(text: str) -> list[Any]:
         return [_from_node(storage.root())]
     if text.startswith("{"):
         return [json.loads(text)]
-    if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):  # a few could stand for billions
-        raise ValueError("an alias")
-    return list(yaml.load_all(text, yaml.BaseLoader))
+    trees = list(yaml.load_all(text, yaml.BaseLoader))
+    if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) > MAX_ALIASES:
+        raise ValueError("too many aliases")
+    return trees
 
 
 def _from_node(node: cv2.FileNode) -> Any:

@@ -29,7 +29,7 @@ def load_calibration(paths: Sequence[Path], width_px: int, height_px: int, *, re
     try:
         if width_px % 2:
             raise ValueError(f"a {width_px}x{height_px} frame cannot be two eyes side by side: check the source")
-        if re.search(r"^\s*\[\s*(left_cam|right_cam|stereo)", texts.get(paths[0], ""), re.I | re.M):
+        if re.search(r"^[^\S\n]*\[\s*(left_cam|right_cam|stereo)", texts.get(paths[0], ""), re.I | re.M):
             calibration = read_factory_file(texts[paths[0]], width_px // 2, height_px)
         else:
             documents = [read_document(texts[one]) if one in texts else read_archive(one, KNOWN_NAMES) for one in paths]

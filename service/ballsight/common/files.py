@@ -19,7 +19,7 @@ from ballsight.common.errors import InputError
 MAX_TEXT_BYTES = 1_000_000
 RECORDING_SUFFIXES = (".avi", ".m4v", ".mcap", ".mkv", ".mov", ".mp4", ".svo", ".svo2", ".webm")
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-ENCODINGS, ANY_MESS = ["utf_8", "utf_16", "cp1252"], 99.0  # what Windows saves; and a table of numbers is no prose
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Windows saves
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 UNLOCKED_S = 1.0  # a file that has only just been made may not be locked yet
 _COUNTER = itertools.count()
@@ -33,9 +33,9 @@ def read_text(path: Path, what: str, max_bytes: int = MAX_TEXT_BYTES) -> str:
             raise InputError(f"the {what} {path} is past the limit of {max_bytes // 10**6} MB: check the path")
     except OSError as error:
         raise InputError(f"cannot read the {what} {path} ({error.strerror}): check the path") from error
-    if (
-        text := from_bytes(content, threshold=ANY_MESS, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    ) is None:
+    # No sample is judged as prose, which numbers are not: valid UTF-8 would lose to Windows-1252.
+    text = from_bytes(content, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    if text is None:
         raise InputError(f"the {what} {path} is not text: check the path, or save it as UTF-8")
     return str(text)
 

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,9 @@ def read_table(
 
     `optional` numbers, and `words`, which are given in lower case, may have no column at all.
     """
-    lines = read_text(path, "table", MAX_TABLE_BYTES).splitlines()
+    lines = read_text(path, "table", MAX_TABLE_BYTES).rstrip().splitlines()
+    if any(len(text) > csv.field_size_limit() for text in lines):
+        raise InputError(f"{path} has a line too long for a table: check the path")
     for start, delimiter in ((start, mark) for start in range(min(10, len(lines))) for mark in ",;\t"):
         header = [
             name.strip().lower()
@@ -37,8 +39,7 @@ def read_table(
     else:
         raise InputError(f"{path} has no header with the columns {', '.join(columns)}, each once: add one")
     rows = []
-    for line, text in enumerate(lines[start + 1 :], start + 2):
-        cells = [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])]
+    for line, cells in _records(path, lines, start + 1, delimiter):
         if not any(cells):
             continue
         if any(cells[len(header) :]):
@@ -52,8 +53,20 @@ def read_table(
             except ValueError:
                 row[column] = math.nan
             if not math.isfinite(row[column]) and (cell or column not in (*may_be_blank, *optional)):
-                raise InputError(f"{path}, line {line}: {column} is {cell!r}; write a number")
+                raise InputError(f"{path}, line {line}: {column} is {cell!r:.60}; write a number")
         rows.append(row)
     if not rows:
         raise InputError(f"{path} has no rows under its header: add some")
     return rows
+
+
+def _records(path: Path, lines: Sequence[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """A quoted cell may span lines. The reader is strict, so that a stray quote cannot swallow the rows after it."""
+    texts = (text + "\n" for text in lines[first:])
+    reader, line = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True), first + 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = first + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: a quote does not close at the end of its cell; correct it") from error

@@ -27,6 +27,8 @@ def parse_settings(text: str, path: Path) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{path}{_line_of(text, _keys_of(problem))}: {_explain(problem)}") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path} is nested too deeply, or has too long a number: check the path") from error
 
 
 def checked(sections: dict[str, Any]) -> Settings:

@@ -27,9 +27,10 @@ def read_layout(folder: Path) -> RowLayout:
 
 
 def _load(path: Path) -> Any:
+    text = read_text(path, "data set description", 100_000)
     try:
-        return yaml.load(read_text(path, "data set description", 100_000), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+        return yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is not valid YAML ({' '.join(str(error).split()):.200}): correct it") from error
 
 
