@@ -8,6 +8,7 @@ from ballsight.detect.centring import Centring, learnt_background
 from ballsight.detect.far_centring import NO_BALL_SIGMA_PX, centre_far_balls
 from ballsight.detect.history import History
 from ballsight.geometry.frame import LEFT, Detection
+from ballsight.sim.filming import ball_light
 
 FINE, SIDE_PX = 8, 64
 YELLOW, DARK = (0.15, 0.85, 0.7), (0.03, 0.12, 0.1)
@@ -119,3 +120,12 @@ def test_the_network_leaves_large_balls_and_the_edges_to_the_fit_and_trusts_no_b
     sharper = centre_far_balls(history, [*others, far])
     assert list(sharper) == [far]
     assert sharper[far].sigma_px > NO_BALL_SIGMA_PX
+
+
+@pytest.mark.parametrize("diameter_px", [0.7, 1.5, 3.0, 9.0])
+def test_the_simulator_draws_a_ball_where_it_is_and_no_brighter(diameter_px):
+    for place_px in 11 + np.random.default_rng(0).random((30, 2)):
+        green = ball_light(np.zeros((24, 24, 3), np.float32), tuple(place_px), diameter_px, (0.0, 0.0))[..., 1]
+        centre_px = [green.sum(axis) @ np.arange(24) / green.sum() for axis in (0, 1)]
+        assert np.abs(centre_px - place_px).max() < 0.025
+        assert green.sum() == pytest.approx(0.78 * np.pi / 4 * diameter_px**2, rel=0.04)

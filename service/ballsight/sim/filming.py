@@ -23,6 +23,8 @@ POSE = {"position": (-0.5, 0.2, 1.4), "yaw_deg": 0.0, "pitch_deg": 0.0, "roll_de
 EXPOSURE_S = 0.002
 NOISE_LEVELS = 1.5
 GAMMA = 2.2
+BLUR_PX = 0.6
+DRAWN_PX = 5.0  # a ball that is drawn smaller clings to the nearest pixel's centre
 GRAIN_MEAN, _GRAIN_ROWS = 6, 61
 _BALL = np.array([[[0.07, 0.78, 0.66, 1]]], np.float32)
 
@@ -44,6 +46,18 @@ def locate(rig: Rig, eye: int, ball: Trajectory, t_s: float) -> Place | None:
         if position_m is None or not (place := rig.project(eye, position_m)):
             return None
     return place
+
+
+def ball_light(
+    light: np.ndarray, place_px: tuple[float, float], diameter_px: float, streak_px: tuple[float, float]
+) -> np.ndarray:
+    """What a ball adds to a picture. A lens blurs it before the pixels sample it, so it is drawn on a finer grid."""
+    scale = math.ceil(DRAWN_PX / diameter_px)
+    bare = light.repeat(scale, 0).repeat(scale, 1)
+    u_px, v_px = ((at_px + 0.5) * scale - 0.5 for at_px in place_px)
+    paint_ball(painted := bare.copy(), _BALL, u_px, v_px, diameter_px * scale, *(scale * px for px in streak_px))
+    blurred = cv2.GaussianBlur(painted - bare, (4 * scale + 1,) * 2, BLUR_PX * scale)
+    return cv2.resize(blurred, light.shape[1::-1], interpolation=cv2.INTER_AREA)
 
 
 class SimSource(Source):
@@ -123,9 +137,7 @@ class SimSource(Source):
         left, top = max(0, int(u_px) - reach_px), max(0, int(v_px) - reach_px)
         view = np.hsplit(image, 2)[eye][top : int(v_px) + reach_px, left : int(u_px) + reach_px]
         light = ((view / 255) ** GAMMA).astype(np.float32)
-        painted = light.copy()
-        paint_ball(painted, _BALL, u_px - left, v_px - top, diameter_px, *streak)
-        light += cv2.GaussianBlur(painted - light, (5, 5), 0.6)
+        light += ball_light(light, (u_px - left, v_px - top), diameter_px, streak)
         view[:] = np.clip(light, 0, 1) ** (1 / GAMMA) * 255 + 0.5
 
 
