@@ -25,6 +25,7 @@ from ballsight_proto import BallState
 
 BASELINE = Path(__file__).with_name("baseline.json")
 DIGITS = 3
+REFUSED = 2  # the exit status for bad input
 HIGHER_IS_BETTER = ("precision", "recall", "worst_recall", "answered", "tracked")
 TRACKED_M, THROW_LEAD_S = 0.2, 0.25
 
@@ -100,8 +101,8 @@ def track(group: Group, folder: Path, kept: Path) -> list[BallState]:
     arguments = ["track", folder / group.video, "--device", "cpu", "--search", group.search, "--out", lines]
     for flag, name in (("--config", "config.toml"), ("--poses", "poses.jsonl")):
         arguments += [flag, folder / name] * (folder / name).exists()
-    if not lines.exists() and ballsight(list(map(str, arguments))):
-        return []  # it has said why, and scores as no answer
+    if not lines.exists() and (status := ballsight(list(map(str, arguments)))):
+        return [] if status == REFUSED else sys.exit(status)  # a refusal scores as no answer; an interruption must not
     return [BallState.model_validate_json(line) for line in lines.read_text().splitlines()]
 
 

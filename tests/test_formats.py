@@ -350,3 +350,12 @@ def test_poses_take_little_more_memory_than_their_file(tmp_path):
     poses, (held, _) = PoseFile(path), tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (len(poses), held < 2 * path.stat().st_size) == (30_000, True)
+
+
+@pytest.mark.parametrize("name", ["ball boy", "Ballgirl", "tennis_ball_machine"])
+def test_what_is_only_named_after_the_ball_is_not_taken_for_it(tmp_path, name):
+    saved(tmp_path, "classes.txt", f"player\npelota\n{name}\n")
+    with pytest.raises(InputError, match="last word is 'ball'"):
+        read_layout(tmp_path)
+    saved(tmp_path, "classes.txt", f"player\nball_yellow\n{name}\n")
+    assert read_layout(tmp_path).ball_class == 1

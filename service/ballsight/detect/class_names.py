@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+NAMED_AFTER_IT = r"ball[\W_]*(boy|girl|kid|person|machine|basket|cart|mark|shadow)"  # these are not the ball
+
 
 def ball_classes(names: Mapping[int, str]) -> list[int]:
     """The only class; or those whose last word is "ball"; or else the only one with a word that starts with "ball"."""
@@ -10,4 +12,5 @@ def ball_classes(names: Mapping[int, str]) -> list[int]:
         return list(names)
     by_last_word = [number for number, name in names.items() if re.search(r"(\b|_|tennis)balls?$", name, re.I)]
     anywhere = [number for number, name in names.items() if re.search(r"(\b|_|tennis)ball", name, re.I)]
+    anywhere = [number for number in anywhere if not re.search(NAMED_AFTER_IT, names[number], re.I)]
     return by_last_word or (anywhere if len(anywhere) == 1 else [])
