@@ -64,6 +64,7 @@ def test_track_predicts_the_landing_and_a_shorter_video_changes_no_line(scene, t
     assert ballsight("track", tmp_path / "cut.mp4", *config).stdout.splitlines() == lines[:55]
 
 
+@pytest.mark.real_time
 def test_run_plays_a_file_to_a_subscriber_and_to_listen_then_exits(scene, tmp_path):
     endpoint = free_endpoint()
     with (tmp_path / "heard.jsonl").open("w") as heard:

@@ -110,6 +110,7 @@ def test_it_takes_a_bases_poses(tmp_path):
     assert math.dist(states[50].ball.position, source.rally.shots[0].at(50 / 60)) < 0.3
 
 
+@pytest.mark.real_time
 def test_a_published_state_is_live_and_needs_the_monotonic_clock(scene):
     config, frames = scene
     with Tracker(config, device="cpu", publish=(endpoint := free_endpoint())) as tracker, Subscriber(endpoint) as robot:

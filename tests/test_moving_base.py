@@ -151,6 +151,7 @@ def test_the_delay_command_recovers_40_ms_from_a_recording(recording, capfd):
     assert "to and fro" in refused(capfd, "delay", *recording[1])
 
 
+@pytest.mark.real_time
 def test_the_delay_command_measures_a_running_camera_and_writes_the_result(tmp_path):
     endpoint, poses, config = free_endpoint(), free_endpoint(), tmp_path / "robot.toml"
     config.write_text(MOUNT + f'resolution = "VGA"\ncapture_delay_ms = 40\n[base]\npose_endpoint = "{poses}"\n')

@@ -149,6 +149,7 @@ def test_poses_come_from_odometry_or_tf(start, kind):
             assert "use poses:=tf" in bridge.logger.warning.call_args.args[0]
 
 
+@pytest.mark.real_time
 def test_image_topics_and_camera_info_are_tracked(start, monkeypatch, tmp_path):
     (tmp_path / "robot.toml").write_text(SIM_POSE)
     start.node.parameters = {"config": str(tmp_path / "robot.toml"), "endpoint": free_endpoint(), "device": "cpu"}

@@ -144,6 +144,7 @@ class Scripted(Source):
         return self.items.get()
 
 
+@pytest.mark.real_time
 def test_a_live_feed_gives_the_newest_frame_then_faults_while_the_camera_hangs():
     source = Scripted("live", 5)
     with closing(Reader(source)) as reader:
@@ -154,6 +155,7 @@ def test_a_live_feed_gives_the_newest_frame_then_faults_while_the_camera_hangs()
         source.items.put(None)
 
 
+@pytest.mark.real_time
 def test_a_slow_reader_of_a_recording_skips_frames_and_gets_none_early():
     source, indices = Scripted("replay", 40), []
     source.items.put(None)

@@ -175,6 +175,7 @@ def test_an_sdk_that_holds_the_lock_is_refused_and_an_old_one_keeps_its_dark_fra
     assert open_zed().read().index == 0
 
 
+@pytest.mark.real_time
 def test_the_thorough_doctor_tries_the_camera_and_saves_nothing_private(bench, tmp_path):
     (tmp_path / "robot.toml").write_text(SIM_POSE)
     config, saved = str(tmp_path / "robot.toml"), tmp_path / "findings.json"
