@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ballsight.cli.main import main as ballsight
+from ballsight.common.errors import REFUSED
 from ballsight.common.quantiles import quantile
 from ballsight.common.tables import read_table
 from ballsight.tools.evaluate.clips import CONFIRMING_FRAMES, Tally, read_labels
@@ -25,7 +26,6 @@ from ballsight_proto import BallState
 
 BASELINE = Path(__file__).with_name("baseline.json")
 DIGITS = 3
-REFUSED = 2  # the exit status for bad input
 HIGHER_IS_BETTER = ("precision", "recall", "worst_recall", "answered", "tracked")
 TRACKED_M, THROW_LEAD_S = 0.2, 0.25
 

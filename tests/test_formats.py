@@ -239,6 +239,13 @@ def test_a_quoted_cell_may_span_lines_but_must_close(tmp_path):
     assert [label.pixel for label in read_labels(saved(tmp_path, "labels.csv", text))] == [(5, 6), (7, 8)]
     with pytest.raises(InputError, match="line 5: a quote"):
         read_labels(saved(tmp_path, "labels.csv", text + '2,0,,,,"gone\n3,0,,,,\n'))
+    with pytest.raises(InputError, match="line 5: a quote"):
+        read_labels(saved(tmp_path, "labels.csv", text + '2,0,,,,"gone\n3,0,,,,\n4,0,,,,"back"\n'))
+
+
+def test_text_may_follow_a_closing_quote(tmp_path):
+    text = LABELS + '0,1,"5" ,6,4,"out" by a hair\n'
+    assert [label.pixel for label in read_labels(saved(tmp_path, "labels.csv", text))] == [(5, 6)]
 
 
 @pytest.mark.parametrize("word", ["\N{MINUS SIGN}2.5", "25°C", "é", "相机"])

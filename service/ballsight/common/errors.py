@@ -10,6 +10,8 @@ from ballsight.common.packages import numpy_clash
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+REFUSED = 2  # the exit status for bad input
+
 
 class InputError(ValueError):
     """Bad input or settings. The text is one line that names the cause and the remedy."""
@@ -24,7 +26,7 @@ def first_problem(error: ValidationError) -> str:
 def refuse(error: InputError) -> int:
     """Says it in one line, and gives the exit status."""
     print("ballsight:", " ".join(str(error).splitlines()), file=sys.stderr)
-    return 2
+    return REFUSED
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import csv
 import math
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,12 +62,14 @@ def read_table(
 
 
 def _records(path: Path, lines: Sequence[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """A quoted cell may span lines. The reader is strict, so that a stray quote cannot swallow the rows after it."""
-    texts = (text + "\n" for text in lines[first:])
-    reader, line = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True), first + 1
+    """A quoted cell may span lines. Only such a row is read strictly, so that a stray quote cannot swallow others."""
+    read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    reader, line = read(text + "\n" for text in lines[first:]), first + 1
     try:
         for cells in reader:
+            if (last := first + reader.line_num) > line:
+                next(read(lines[line - 1 : last], strict=True))
             yield line, [cell.strip() for cell in cells]
-            line = first + reader.line_num + 1
+            line = last + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: a quote does not close at the end of its cell; correct it") from error
