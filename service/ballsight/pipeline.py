@@ -198,8 +198,10 @@ class Pipeline[AnyPerception: Perception]:
         outlook = self.perception.look_out(rig := auditor.corrected(stated))
         self._warnings = outlook.warnings
         if outlook.survey:
-            if (offset_sigma_px := auditor.take_survey(outlook.survey, stated)) is not None:
-                self._parts.tracker.trust_offset(offset_sigma_px)
+            if (change := auditor.take_survey(outlook.survey, stated)).new_sigma_px is not None:
+                self._parts.tracker.trust_offset(change.new_sigma_px)
+            else:
+                self._parts.tracker.move_offset(change.offset_px)
             rig = auditor.corrected(stated)
         if rig and outlook.aim:
             return rig.aimed(outlook.aim)

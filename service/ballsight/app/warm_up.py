@@ -16,6 +16,7 @@ from ballsight.flight.forecast import Target, forecast
 from ballsight.flight.measurements import make_measurement
 from ballsight.flight.milestones import milestones
 from ballsight.flight.model import MAX_KNOTS, MOTION_SIZE, VELOCITY, propagate, roll_out
+from ballsight.flight.origin import Origin, with_origin
 from ballsight.flight.parabola import fit_parabola
 from ballsight.geometry.base_poses import PoseHistory
 from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
@@ -79,6 +80,7 @@ def warm_up(settings: Settings, *, stereo: bool) -> None:
     roll_out(state, conditions.physics, 0.1, MAX_KNOTS)
     propagate(state, conditions.physics, 0.1)
     milestones(state, conditions.physics, 0, 0, 0.0, 0.0)
+    with_origin(state, covariance, state, 0.1, Origin(0.0, 0.01, state, np.eye(3)))
     conditions.launches.learn(-np.ones(MOTION_SIZE), np.eye(MOTION_SIZE))
     conditions.launches.reweigh(state, covariance, conditions.physics, 0.1, 1.0)
     conditions.placement.reweigh(state, covariance, conditions.physics)

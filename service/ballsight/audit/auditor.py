@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,16 @@ from ballsight.survey.findings import CourtCheck, Survey
 # The lines contradict a pose that is further off than this, and than this many of their own standard deviations.
 SAME_M, SAME_DEG, SAME_SIGMAS = 0.02, 0.1, 3.0
 LINES_OFFSET_SIGMA_PX = 0.05  # of the disparity offset that the lines give
-OFFSET_GAIN = 0.25  # each later survey moves the offsets by this share, since they drift only with the temperature
+KEPT_SURVEYS = 10  # the offsets are the mean of about so many, since they drift only with the temperature
 MAX_BASE_TILT_DEG = 45.0
 # On a base the lines cannot tell the mount's error from the odometry's. A pose is wrong beyond these, plus three of the
 # odometry's standard deviations, plus how far the base moves in this time.
 RIDING_M, RIDING_DEG, RIDING_SIGMAS, RIDING_LAG_S = 0.05, 0.15, 3.0, 0.02
+
+
+class RigChange(NamedTuple):
+    offset_px: float = 0.0  # how much more disparity offset the rigs now allow for
+    new_sigma_px: float | None = None  # of that offset, if what was learnt with the earlier rigs no longer holds
 
 
 class Auditor:
@@ -43,9 +48,8 @@ class Auditor:
     def check_rig(self, rig: Rig | None) -> None:
         """Of each frame, as its mount has it."""
 
-    def take_survey(self, survey: Survey, rig: Rig | None) -> float | None:
-        """If what was learnt with the earlier rigs no longer holds: the standard deviation of the new ones' offset."""
-        return None
+    def take_survey(self, survey: Survey, rig: Rig | None) -> RigChange:
+        return RigChange()
 
     def watch(self, view: Viewpoint, detections: Sequence[Detection]) -> GroundCheck | None:
         return None
@@ -60,7 +64,7 @@ class _StereoAuditor(Auditor, ABC):
         self._settings, self._flights = settings, FlightAudit(settings)
         self._calibration: Finding | None = None
         self._pose: Finding | None = None
-        self._offsets, self._offsets_from_lines, self._lines_agree = np.zeros(4), False, False
+        self._offsets, self._courts_seen, self._lines_agree = np.zeros(4), 0, False
         self._eyes_checked: bool | None = None  # None until the first survey
         self._suspect = True  # the last survey found the calibration wrong; the first needs no second opinion
 
@@ -75,27 +79,27 @@ class _StereoAuditor(Auditor, ABC):
     def watch(self, view: Viewpoint, detections: Sequence[Detection]) -> GroundCheck | None:
         return self._flights.watch(view, detections, pose_known=self._lines_agree)
 
-    def take_survey(self, survey: Survey, rig: Rig | None) -> float | None:
+    def take_survey(self, survey: Survey, rig: Rig | None) -> RigChange:
         assert rig
         if survey.after_knock:  # all that was confirmed before is void
-            self._lines_agree, self._suspect = False, True
+            self._lines_agree, self._suspect, self._courts_seen = False, True, 0
         wrong = calibration_finding(survey, rig.calibration)
         self._eyes_checked = bool(self._eyes_checked or survey.eyes or survey.court)
         if wrong or survey.eyes or survey.court:
             self._calibration, self._suspect = wrong if self._suspect else None, bool(wrong)
         if wrong:
-            return None
-        renewed = self._judge_pose(survey, rig)
+            return RigChange()
+        renewed, before_px = self._judge_pose(survey, rig), self._offsets[0]
         if seen := survey.court:
-            renewed |= not self._offsets_from_lines
-            gain, self._offsets_from_lines = OFFSET_GAIN if self._offsets_from_lines else 1.0, True
-            self._offsets += gain * (seen.offsets - self._offsets)
+            renewed |= not self._courts_seen
+            self._courts_seen += 1
+            self._offsets += (seen.offsets - self._offsets) / min(self._courts_seen, KEPT_SURVEYS)
         elif survey.eyes and not self._offsets.any():  # only once, since the tracker learns what is left
             self._offsets[1] = survey.eyes.row_offset_px
         if not renewed:
-            return None
+            return RigChange(self._offsets[0] - before_px)
         self._flights = FlightAudit(self._settings)
-        return LINES_OFFSET_SIGMA_PX
+        return RigChange(new_sigma_px=LINES_OFFSET_SIGMA_PX)
 
     @abstractmethod
     def _judge_pose(self, survey: Survey, rig: Rig) -> bool:
@@ -128,10 +132,10 @@ class FixedAuditor(_StereoAuditor):
     def corrected(self, rig: Rig | None) -> Rig:
         return self._rig
 
-    def take_survey(self, survey: Survey, rig: Rig | None) -> float | None:
-        sigma_px = super().take_survey(survey, rig)
+    def take_survey(self, survey: Survey, rig: Rig | None) -> RigChange:
+        change = super().take_survey(survey, rig)
         self._rig = self._rig.with_offsets(*self._offsets)
-        return sigma_px
+        return change
 
     def _judge_pose(self, survey: Survey, rig: Rig) -> bool:
         tilted = imu_finding(survey) if not self._lines_agree else None

@@ -32,10 +32,7 @@ class Landmarks:
 
     def check(self, image: np.ndarray, t_ns: int, rig: Rig) -> tuple[np.ndarray | None, float]:
         """The shake that the poses lack, or None if the picture does not show it; and its error in pixels."""
-        assert rig.motion
-        axes, centre_m, rates = rig.eye_from_court[LEFT], rig.centres_m[LEFT], rig.motion.rates
-        turn_rad_s, (x, y, z), (a, b, c) = axes @ rates[3:], (centre_m - rig.motion.position_m).tolist(), rates[3:]
-        velocity_m_s = axes @ (rates[:3] + (b * z - c * y, c * x - a * z, a * y - b * x))
+        axes, centre_m, (velocity_m_s, turn_rad_s) = rig.eye_from_court[LEFT], rig.centres_m[LEFT], rig.rates(LEFT)
         rays, lens, size_px = (self._points_m - centre_m) @ axes.T, rig.lenses[LEFT], (rig.width_px, rig.height_px)
         expected_px = _project(lens, rays, velocity_m_s, turn_rad_s, self._lag_s, rig.row_time_s, *size_px)
         found = len(rays) and find_patches(image, self._patches, expected_px, shift_px(rig, self._fit.shake))

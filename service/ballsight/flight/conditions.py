@@ -8,6 +8,7 @@ from ballsight.config.settings import USUAL_REBOUND_M, Settings
 from ballsight.flight import model
 from ballsight.flight.hindsight import Hindsight
 from ballsight.flight.launches import Launches
+from ballsight.flight.milestones import INTERCEPT, LANDING
 from ballsight.flight.placement import Placement
 
 SURFACES = {"hard": (0.80, 0.68), "clay": (0.86, 0.80), "grass": (0.68, 0.56)}  # restitution at 30 degrees, friction
@@ -47,7 +48,8 @@ class Conditions:
     def __init__(self, settings: Settings, offset_sigma_px: float = DRIFTED_SIGMA_PX) -> None:
         """`offset_sigma_px` says how well the camera's disparity offset is already known."""
         self.physics, self.has_net = model.make_physics(settings), settings.court.net
-        sigmas = [_SIGMAS[index] for index in sorted(_SIGMAS)] + (_BASE_SIGMAS if settings.base else [])
+        self.rides = bool(settings.base)
+        sigmas = [_SIGMAS[index] for index in sorted(_SIGMAS)] + _BASE_SIGMAS * self.rides
         sigmas += _OTHER_SIGMAS * len(settings.other_cameras)
         self._first, self._scatter, self._drift = np.array(sigmas).T ** 2
         self._first[model.DISPARITY_PX - model.MOTION_SIZE] = offset_sigma_px**2
@@ -61,7 +63,8 @@ class Conditions:
         self._start = self.mean[LEARNT].copy()
         self._t_s: float | None = None
         self._contradictions = 0
-        self.hindsight, self.launches, self.placement = Hindsight(), Launches(), Placement()
+        self.hindsights = {LANDING: Hindsight(), INTERCEPT: Hindsight()}
+        self.launches, self.placement = Launches(), Placement()
         self.centring_variance = 1.0  # the real variance of centres, over the stated one
 
     def note_row_error(self, sigmas: float) -> None:
@@ -112,6 +115,11 @@ class Conditions:
         self.mean[LEARNT] = np.clip(self.mean[LEARNT] + bounded, self._start - reach, self._start + reach)
         self._covariance = own - (narrowing + narrowing.T) / 2
         self._widen((change - bounded) ** 2)  # so that if the next flight says the same, it is believed
+
+    def move_offset(self, change_px: float) -> None:
+        """The rigs now allow for this much more disparity offset. As far as flights had shown it, the sum must stay."""
+        shown = 1 - self.sigma(model.DISPARITY_PX) ** 2 / self._first[model.DISPARITY_PX - model.MOTION_SIZE]
+        self.mean[model.DISPARITY_PX] -= max(shown, 0.0) * change_px
 
     def check_offset(self, offset_px: float, sigma_px: float) -> None:
         """Against a value that owes nothing to what was learnt. Flights could not undo a bad one: none would fit it."""

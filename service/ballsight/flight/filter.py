@@ -5,6 +5,8 @@ and around a bounce, the recent measurements are also re-fitted together, once t
 """
 
 import math
+from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from ballsight.flight.kalman_step import predicted, updated
 from ballsight.flight.launches import spin_prior
 from ballsight.flight.measurements import DISPARITY, FIRST_ERROR, ROW_ERROR, linearise, residuals
 from ballsight.flight.model import BOUNCES, MOTION_SIZE, POSITION, SPIN, T_S, VELOCITY, VZ, Z
+from ballsight.flight.origin import Origin, with_origin
 from ballsight.flight.refit import FitWindow, WindowFit, fit_cost, gauss_newton
 
 FIRST_WINDOW_S = 0.8  # until then a far ball's depth is too uncertain for one linearisation
@@ -30,6 +33,14 @@ RECENT_MEASUREMENTS, USUAL_MISFIT = 12, 1.5
 FIRST_FITS = 4  # so few measurements leave the velocity too open for a Kalman step
 MAX_DEPTH_MISFIT = 4.0  # a mean square: two standard deviations, frame after frame
 MAX_RANGE_M, MAX_SPEED_M_S, MAX_TOTAL_VARIANCE = 200.0, 150.0, 1e8  # no ball is beyond these
+# Far away, a returned ball stays near its old path in the picture. A flight may take its measurements for this long.
+MISTAKEN_S, KEPT_ESTIMATES = 0.03, 6
+
+
+class _Estimate(NamedTuple):
+    t_s: float
+    state: np.ndarray
+    covariance: np.ndarray
 
 
 class FlightFilter:
@@ -46,9 +57,10 @@ class FlightFilter:
         self.launch: tuple[np.ndarray, np.ndarray] | None = None  # the motion at the start, and its covariance
         self.row_error = 0.0  # of the last measurement, in standard deviations
         self._squares = [0.0] * 4  # the recent mean square of each kind of residual
-        self._window: FitWindow | None = FitWindow(
-            t_s, 0, mean.copy(), np.linalg.inv(covariance), mean.copy(), covariance
-        )
+        self._first_information = np.linalg.inv(covariance)
+        self._window: FitWindow | None = FitWindow(t_s, 0, mean, self._first_information, mean.copy(), covariance)
+        self._origin: Origin | None = None
+        self._past = deque[_Estimate](maxlen=KEPT_ESTIMATES)  # after each of the last measurements
         self.update(measurement)
 
     @property
@@ -92,6 +104,7 @@ class FlightFilter:
         elif not (window and self._refit_with(window, measurement)):
             return False
         self.measurements += 1
+        self._past.append(_Estimate(self.t_s, self.state, self.covariance))
         return True
 
     def surprise(self, measurement: np.ndarray) -> float:
@@ -110,6 +123,7 @@ class FlightFilter:
         else:
             self._filter(measurement)
         self.measurements += 1
+        self._past.append(_Estimate(self.t_s, self.state, self.covariance))
 
     def disown(self, first_error: int) -> bool:
         """Takes one camera's measurements out again, as far as they are still held. Whether any flight is left."""
@@ -121,10 +135,19 @@ class FlightFilter:
             return bool(kept or window.t_s != self.t_start_s)
         return True
 
-    def start_near(self, place_m: np.ndarray, covariance: np.ndarray) -> None:
-        """What else is known of where the flight started."""
+    def origin(self, t_next_s: float) -> Origin:
+        """For a flight that this one turned into, and that was first seen then."""
+        t_first_s = self._past[-1].t_s - MISTAKEN_S
+        own = next((past for past in reversed(self._past) if past.t_s <= t_first_s), self._past[0])
+        t_s = (t_first_s + t_next_s) / 2
+        elapsed_s = max(0.0, t_s - own.t_s)
+        state, covariance, _ = predicted(own.state, own.covariance, self.physics, elapsed_s, elapsed_s)
+        t_sigma_s = (t_next_s - t_first_s) / math.sqrt(12)
+        return Origin(own.t_s + elapsed_s, t_sigma_s, state, covariance[POSITION, POSITION] * self.excess_variance)
+
+    def start_at(self, origin: Origin) -> None:
         if (window := self._window) and window.t_s == self.t_start_s:
-            window.mean[POSITION], window.information[POSITION, POSITION] = place_m, np.linalg.inv(covariance)
+            self._origin = origin
             self._adopt(window, *self._fit(window, window.measurements))
 
     def settle(self) -> None:
@@ -148,11 +171,20 @@ class FlightFilter:
 
     def _fit(self, window: FitWindow, measurements: list[np.ndarray]) -> WindowFit:
         if window.t_s == self.t_start_s:
-            window.mean[SPIN], covariance = spin_prior(window.fit[VELOCITY])
-            window.information[SPIN, SPIN] = np.linalg.inv(covariance)
-            window.mean[VELOCITY], variances = self._velocity_prior(len(measurements))
-            window.information[VELOCITY, VELOCITY] = np.diag(1 / variances)
+            mean, information = self._launch_prior(window.fit, len(measurements))
+            if self._origin:
+                mean, information = with_origin(mean, information, window.fit, window.t_s, self._origin)
+            window.mean, window.information = mean, information
         return self._search(window, np.array(measurements))
+
+    def _launch_prior(self, fit: np.ndarray, measurements: int) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the information."""
+        mean, information = self._prior[0].copy(), self._first_information.copy()
+        mean[SPIN], covariance = spin_prior(fit[VELOCITY])
+        information[SPIN, SPIN] = np.linalg.inv(covariance)
+        mean[VELOCITY], variances = self._velocity_prior(measurements)
+        information[VELOCITY, VELOCITY] = np.diag(1 / variances)
+        return mean, information
 
     def _velocity_prior(self, measurements: int) -> tuple[np.ndarray, np.ndarray]:
         faded = max(1, measurements / SPEED_PRIOR_MEASUREMENTS) ** 2

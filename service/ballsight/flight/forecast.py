@@ -8,16 +8,18 @@ import numpy as np
 
 from ballsight.config.settings import CourtSettings, InterceptSettings
 from ballsight.flight.conditions import Conditions
-from ballsight.flight.hindsight import LEAD_S, EarlyLanding
+from ballsight.flight.hindsight import Prediction
 from ballsight.flight.kalman_step import BUFFET_M2_S3
 from ballsight.flight.milestones import APEX, HORIZON_S, INTERCEPT, LANDING, MAX_BOUNCES, NET, WALL, milestones
 from ballsight.flight.model import (
     BOUNCES,
     FLIGHT_SIZE,
     KNOT_SIZE,
+    POSE_ERRORS,
     POSITION,
     RADIUS_M,
     SPIN,
+    STATE_SIZE,
     T_S,
     VELOCITY,
     VX,
@@ -36,6 +38,7 @@ AWAY_SIGMAS = 4.0  # a far ball's first speeds have long tails
 BOUNCE_SHARE = 0.1  # of the way to the second bounce: the standard deviation that spin and the first one add
 IN_CHANCE, OUT_CHANCE = 0.9, 0.02  # to leave a good ball costs the point, and to chase a bad one costs little
 POSE_SIGMA_M = 0.012  # of the court's place, as the camera has it; no number of frames lessens it
+ON_GROUND, IN_PLANE = slice(X, Z), slice(Y, VX)  # the two axes of a landing, and of an intercept at a plane
 
 
 class Target(NamedTuple):
@@ -52,8 +55,8 @@ def forecast(
     bounced: int,
     t_ns: int,
     target: Target,
-) -> tuple[dict[str, Any], EarlyLanding | None]:
-    """The predicted keys of a ball that has bounced `bounced` times since the hit; and a landing to judge later.
+) -> tuple[dict[str, Any], dict[int, Prediction]]:
+    """The predicted keys of a ball that has bounced `bounced` times since the hit; and what to judge later.
 
     `alone` is the estimate that owes nothing to earlier shots. Those went in, so it alone makes the call.
     """
@@ -63,11 +66,14 @@ def forecast(
     knots, found, jacobians, covariances = _foresee(
         state, covariance, physics, bounced, axis, level_m, math.nan if wall_x_m is None else wall_x_m
     )
-    moments, judged = found.tolist(), None
-    if not bounced and moments[LANDING][T_S] > LEAD_S:
-        judged = EarlyLanding(found[LANDING, :2], covariances[LANDING, :2, :2].copy())
-    if not bounced:
-        covariances[LANDING, :2, :2] = conditions.hindsight.scaled(covariances[LANDING, :2, :2])
+    moments, judged = found.tolist(), {}
+    for milestone, axes in ((LANDING, ON_GROUND), (INTERCEPT, IN_PLANE if axis == X else ON_GROUND))[bool(bounced) :]:
+        if 0 <= (to_go_s := moments[milestone][T_S]) < math.inf:
+            # A wrong pose shifts what is seen as much as what is predicted, so hindsight says nothing of that part.
+            whole = covariances[milestone, axes, axes]
+            by_pose = _by_pose(jacobians[milestone, axes], covariance, conditions.rides)
+            judged[milestone] = prediction = Prediction(to_go_s, found[milestone, axes], whole - by_pose)
+            np.add(conditions.hindsights[milestone].scaled(prediction), by_pose, out=whole)
     radius_m, keys = float(physics[RADIUS_M]), dict[str, Any]()
 
     speed_sigma_m_s = math.sqrt(alone[1][VX, VX] + alone[1][VY, VY] + alone[1][VZ, VZ])
@@ -155,6 +161,17 @@ def _foresee(
                     total += spread[row, along] * slopes[column, along]
                 covariances[milestone, row, column] = covariances[milestone, column, row] = total
     return knots, found, jacobians, covariances
+
+
+@numba.njit(cache=True, nogil=True)
+def _by_pose(slopes: np.ndarray, covariance: np.ndarray, rides: bool) -> np.ndarray:
+    """The part of a prediction's covariance that comes from the camera's pose, and from that of any base."""
+    part = POSE_SIGMA_M**2 * np.eye(2)
+    if rides:
+        errors = slice(STATE_SIZE, STATE_SIZE + POSE_ERRORS)
+        cross = slopes @ covariance[:FLIGHT_SIZE, errors].copy()
+        part += cross @ np.linalg.solve(covariance[errors, errors], cross.T)
+    return (part + part.T) / 2
 
 
 @numba.njit(cache=True, nogil=True)

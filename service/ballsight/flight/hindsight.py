@@ -1,6 +1,6 @@
-"""Scales the landing's stated error by how far earlier landings really were from their bounces.
+"""Scales a prediction's stated error by how far earlier ones really were from what was then seen.
 
-The filter allows for gusts and spin as measured flights need. On a still day, that is more than there is.
+The filter allows for gusts, spin and bounces as measured flights need. On a still day, that is more than there is.
 """
 
 import math
@@ -8,43 +8,60 @@ import statistics
 from collections import deque
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
-LEAD_S = 0.35  # the landing that is judged is the last one with this long to go
+# A late prediction errs mostly by gusts and an early one by noise, so each of these times to go has scales of its own.
+LEADS_S = LATE_S, EARLY_S = 0.35, 0.8
 # The first guess counts as this many flights, and the memory is this long, since the wind changes.
 FIRST_FLIGHTS, KEPT_FLIGHTS = 2.0, 12.0
 MAX_MISS_SIGMAS = 3.0  # one wild flight counts for no more
-# Of the variances across and along the error's long axis. A wrong pose shifts the bounce too, so that hindsight cannot
-# see it, and must not take the stated error far down.
+# Of the variances across and along the error's long axis. A wrong disparity offset shifts what is seen too, so that
+# hindsight cannot see it, and must not take the stated error far down.
 MIN_SCALES, MAX_SCALE = np.array([0.2, 0.6]), 4.0
 RECENT_FLIGHTS = 20  # for the error that is shown
-CURVATURE_PER_M = 0.04  # the likely landings lie along a curve, from which a long, straight ellipse strays
+CURVATURE_PER_M = 0.04  # the likely places lie along a curve, from which a long, straight ellipse strays
 
 
-class EarlyLanding(NamedTuple):
+class Prediction(NamedTuple):
+    """Of a landing or an intercept, on its two axes."""
+
+    to_go_s: float
     place_m: np.ndarray
-    covariance: np.ndarray  # as the filter had it, before any scaling
+    covariance: np.ndarray  # before any scaling, and without the pose's part
+
+
+def remembered(earlier: dict[float, Prediction], newest: Prediction) -> dict[float, Prediction]:
+    """For each lead, the last prediction with that long to go."""
+    return earlier | {lead_s: newest for lead_s in LEADS_S if newest.to_go_s > lead_s}
 
 
 class Hindsight:
     def __init__(self) -> None:
-        self._mean_squares, self._flights = np.ones(2), FIRST_FLIGHTS
-        self._scales, self._misses_m = [1.0, 1.0], deque[float](maxlen=RECENT_FLIGHTS)
+        self._mean_squares, self._flights = np.ones((len(LEADS_S), 2)), [FIRST_FLIGHTS] * len(LEADS_S)
+        self._scales, self._misses_m = self._mean_squares.copy(), deque[float](maxlen=RECENT_FLIGHTS)
         self.median_miss_m: float | None = None
 
-    def learn(self, landing: EarlyLanding, bounce_m: np.ndarray) -> None:
-        self._misses_m.append(math.dist(bounce_m, landing.place_m))
-        self.median_miss_m = statistics.median(self._misses_m)
-        variances, axes = np.linalg.eigh(landing.covariance)
-        squares = np.minimum(((bounce_m - landing.place_m) @ axes) ** 2 / variances, MAX_MISS_SIGMAS**2)
-        self._flights = min(self._flights + 1, KEPT_FLIGHTS)
-        self._mean_squares += (squares - self._mean_squares) / self._flights
-        self._scales = np.clip(self._mean_squares, MIN_SCALES, MAX_SCALE).tolist()
+    def learn(self, predictions: dict[float, Prediction], seen_m: np.ndarray) -> None:
+        if late := predictions.get(LATE_S):
+            self._misses_m.append(math.dist(seen_m, late.place_m))
+            self.median_miss_m = statistics.median(self._misses_m)
+        for lead_s, (_, place_m, covariance) in predictions.items():
+            row, (variances, axes) = LEADS_S.index(lead_s), np.linalg.eigh(covariance)
+            squares = np.minimum(((seen_m - place_m) @ axes) ** 2 / variances, MAX_MISS_SIGMAS**2)
+            self._flights[row] = min(self._flights[row] + 1, KEPT_FLIGHTS)
+            self._mean_squares[row] += (squares - self._mean_squares[row]) / self._flights[row]
+        self._scales = np.clip(self._mean_squares, MIN_SCALES, MAX_SCALE)
 
-    def scaled(self, covariance: np.ndarray) -> list[list[float]]:
-        (xx, xy), (_, yy) = covariance.tolist()
-        across, along = self._scales
-        longest, angle = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy), math.atan2(2 * xy, xx - yy) / 2
-        x, y, more = math.cos(angle), math.sin(angle), (along - across) * longest
-        both, bend = across * xy + more * x * y, (CURVATURE_PER_M * longest) ** 2
-        return [[across * xx + more * x * x + bend, both], [both, across * yy + more * y * y + bend]]
+    def scaled(self, prediction: Prediction) -> np.ndarray:
+        return _scaled(prediction.covariance, prediction.to_go_s, self._scales)
+
+
+@numba.njit(cache=True, nogil=True)
+def _scaled(covariance: np.ndarray, to_go_s: float, scales: np.ndarray) -> np.ndarray:
+    across, along = scales[0] + (scales[1] - scales[0]) * min(max((to_go_s - LATE_S) / (EARLY_S - LATE_S), 0.0), 1.0)
+    xx, xy, yy = covariance[0, 0], covariance[0, 1], covariance[1, 1]
+    longest, angle = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy), math.atan2(2 * xy, xx - yy) / 2
+    x, y, more = math.cos(angle), math.sin(angle), (along - across) * longest
+    both, bend = across * xy + more * x * y, (CURVATURE_PER_M * longest) ** 2
+    return np.array(((across * xx + more * x * x + bend, both), (both, across * yy + more * y * y + bend)))

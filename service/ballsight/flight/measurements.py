@@ -30,8 +30,10 @@ from ballsight.geometry.rig import NEAREST_M, Rig
 # A measurement is a row for each eye. U and V are undistorted pixels from the axis; an unseen eye has sigma 0.
 SEEN_S, U_PX, V_PX, SIGMA_PX, SHARED_SIGMA_PX, FOCAL_PX, CENTRE, EYE_FROM_COURT = 0, 1, 2, 3, 4, 5, 6, 9
 # Where its block of errors starts in the state, if it has one; whether that is another camera's; and for a camera with
-# one eye, the ball's size. Then how u and v change with each of those errors.
-FIRST_ERROR, IS_OTHER, DIAMETER_PX, POSE_SLOPES, ROW_SIZE = 18, 19, 20, 21, 21 + 2 * POSE_ERRORS
+# one eye, the ball's size. Then how each of those errors moves u and v: in pixels, by turning the eye; and in metres,
+# by shifting it. With a guessed distance in the slopes, a flight would seem to show where the base stands.
+FIRST_ERROR, IS_OTHER, DIAMETER_PX, TURN_SLOPES = 18, 19, 20, 21
+SHIFT_SLOPES, ROW_SIZE = TURN_SLOPES + 2 * POSE_ERRORS, TURN_SLOPES + 4 * POSE_ERRORS
 # The share of a pose's error that is new in each frame; and the same once the picture has taken out the quick turns.
 WANDER, SHARPENED_WANDER = 0.5, 0.05
 # Residuals: where the ball is in the picture, then how the eyes differ. One eye's size stands in for disparity.
@@ -63,43 +65,44 @@ def make_measurement(
         row[DIAMETER_PX] = seen.diameter_px * (rig.eyes == 1 and seen.source != "ftoc")
         if other:
             row[FIRST_ERROR], row[IS_OTHER] = other, 1
-            row[POSE_SLOPES:] = 1 + x * x, x * y, -y, x, 0, 0, 0, x * y, 1 + y * y, x, y, 0, 0, 0
-            row[POSE_SLOPES:] *= focal_px / 1e3
+            row[TURN_SLOPES:SHIFT_SLOPES] = 1 + x * x, x * y, -y, x, 0, 0, 0, x * y, 1 + y * y, x, y, 0, 0, 0
+            row[TURN_SLOPES:] *= focal_px / 1e3
         elif motion := rig.motion:
             row[FIRST_ERROR] = STATE_SIZE
-            by_pose = _by_pose(x, y, focal_px, axes, near_m - centre_m, near_m - motion.position_m)
-            sharpened, slopes = rig.shake is not None, row[POSE_SLOPES:].reshape(2, POSE_ERRORS)
-            jitter_px2 = _by_errors(by_pose, motion, sharpened, clock_sigma_s, slopes)
+            by_pose = _by_pose(x, y, focal_px, axes, centre_m - motion.position_m)
+            px_per_m = focal_px / max(NEAREST_M, axes[2] @ (near_m - centre_m))
+            slopes = row[TURN_SLOPES:].reshape(4, POSE_ERRORS)
+            jitter_px2 = _by_errors(by_pose, px_per_m, motion, rig.shake is not None, clock_sigma_s, slopes)
             row[SHARED_SIGMA_PX] = math.sqrt(shared_px**2 + jitter_px2 / 2 + rig.shake_sigma_px**2)
     return measurement
 
 
 @numba.njit(cache=True, nogil=True)
-def _by_pose(
-    x: float, y: float, focal_px: float, axes: np.ndarray, from_eye_m: np.ndarray, from_base_m: np.ndarray
-) -> np.ndarray:
-    """How the u and v of a ball on the ray `x`, `y` change with the base's place, and with its turn."""
-    by_pose, (a, b, c) = np.empty((2, 6)), from_base_m
-    px_per_m = focal_px / max(NEAREST_M, (axes[2] * from_eye_m).sum())
+def _by_pose(x: float, y: float, focal_px: float, axes: np.ndarray, lever_m: np.ndarray) -> np.ndarray:
+    """The four kinds of slope for a ball on the ray `x`, `y`, by the base's place and then by its turn."""
+    by_pose, (a, b, c) = np.empty((4, 6)), lever_m
+    i, j, k = focal_px * (x * axes[0] + y * axes[1] + axes[2])
     for axis, slope in enumerate((x, y)):
-        p, q, r = px_per_m * (axes[axis] - slope * axes[2])
-        by_pose[axis] = -p, -q, -r, q * c - r * b, r * a - p * c, p * b - q * a
+        p, q, r = axes[axis] - slope * axes[2]
+        by_pose[axis] = 0.0, 0.0, 0.0, q * k - r * j, r * i - p * k, p * j - q * i
+        by_pose[2 + axis] = -p, -q, -r, q * c - r * b, r * a - p * c, p * b - q * a
     return by_pose
 
 
 @numba.njit(cache=True, nogil=True)
 def _by_errors(
-    by_pose: np.ndarray, motion: BaseMotion, sharpened: bool, clock_sigma_s: float, slopes: np.ndarray
+    by_pose: np.ndarray, px_per_m: float, motion: BaseMotion, sharpened: bool, clock_sigma_s: float, slopes: np.ndarray
 ) -> float:
     """Fills `slopes` for the pose's errors and then the clock's. Returns the variance that is new in each frame."""
     wander, quick = (SHARPENED_WANDER, 3) if sharpened else (WANDER, 6)  # the picture has taken out the quick turns
+    for kind, error in np.ndindex(4, 6):
+        slopes[kind, error] = (by_pose[kind] * motion.covariance_root[:, error]).sum()
+        slopes[kind, -1] += by_pose[kind, error] * motion.rates[error] * clock_sigma_s * (error < quick)
     jitter_px2 = 0.0
     for axis, error in np.ndindex(2, 6):
-        slopes[axis, error] = (by_pose[axis] * motion.covariance_root[:, error]).sum()
-        jitter_px2 += (wander * slopes[axis, error]) ** 2
+        jitter_px2 += (wander * (slopes[axis, error] + px_per_m * slopes[2 + axis, error])) ** 2
         if error < quick:
-            slopes[axis, -1] += by_pose[axis, error] * motion.rates[error] * clock_sigma_s
-            jitter_px2 += (by_pose[axis, error] * motion.jitter[error]) ** 2
+            jitter_px2 += ((by_pose[axis, error] + px_per_m * by_pose[2 + axis, error]) * motion.jitter[error]) ** 2
     return jitter_px2
 
 
@@ -129,8 +132,9 @@ def _miss(state: np.ndarray, knots: np.ndarray, t_s: float, row: np.ndarray) -> 
     scale = row[FOCAL_PX] / max(depth, MIN_DEPTH_M)
     u_px, v_px = row[U_PX] - x * scale, row[V_PX] - y * scale
     for error in range(POSE_ERRORS if first else 0):
-        u_px -= row[POSE_SLOPES + error] * state[first + error]
-        v_px -= row[POSE_SLOPES + POSE_ERRORS + error] * state[first + error]
+        turn, shift = TURN_SLOPES + error, SHIFT_SLOPES + error
+        u_px -= (row[turn] + scale * row[shift]) * state[first + error]
+        v_px -= (row[turn + POSE_ERRORS] + scale * row[shift + POSE_ERRORS]) * state[first + error]
     return u_px, v_px, scale
 
 

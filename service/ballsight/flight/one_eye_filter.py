@@ -59,6 +59,11 @@ class OneEyeFilter(FlightFilter):
         self._has_company = True
         super().add_late(measurement)
 
+    def _launch_prior(self, fit: np.ndarray, measurements: int) -> tuple[np.ndarray, np.ndarray]:
+        mean, information = super()._launch_prior(fit, measurements)
+        mean[Z], information[Z, Z] = START_HEIGHT_M, START_HEIGHT_SIGMA_M**-2
+        return mean, information
+
     def _velocity_prior(self, measurements: int) -> tuple[np.ndarray, np.ndarray]:
         if not self._toward_x:
             return super()._velocity_prior(1)
@@ -82,8 +87,6 @@ class OneEyeFilter(FlightFilter):
         return best
 
     def _likeliest(self, window: FitWindow, measurements: np.ndarray) -> WindowFit:
-        if not window.measurements and window.t_s == self.t_start_s:
-            window.mean[Z], window.information[Z, Z] = START_HEIGHT_M, START_HEIGHT_SIGMA_M**-2
         own, best = measurements[measurements[:, LEFT, IS_OTHER] == 0, LEFT], super()._search(window, measurements)
         if not len(own) or own[-1, SEEN_S] <= max(window.t_s, own[0, SEEN_S]):
             return best

@@ -248,6 +248,13 @@ class Rig:
             return self.centres_m[eye], axes
         return _carried(self.centres_m[eye], axes, self.motion.position_m, self.motion.rates, delay_s)
 
+    def rates(self, eye: int) -> tuple[np.ndarray, np.ndarray]:
+        """The velocity and the rate of turn that the base gives this eye, in its own axes."""
+        assert self.motion
+        axes, rates = self.eye_from_court[eye], self.motion.rates
+        (x, y, z), (a, b, c) = (self.centres_m[eye] - self.motion.position_m).tolist(), rates[3:].tolist()
+        return axes @ (rates[:3] + (b * z - c * y, c * x - a * z, a * y - b * x)), axes @ rates[3:]
+
     @classmethod
     def from_settings(cls, calibration: Calibration, camera: CameraSettings) -> Rig:
         check_stereo_pose(camera, calibration.serial, calibration.images if calibration.eyes > 1 else None)

@@ -13,7 +13,7 @@ from ballsight.geometry.frame import LEFT, RIGHT
 from ballsight.geometry.lens import FX, FY
 from ballsight.geometry.rig import Rig, angles_deg, court_from_camera, widest_ray
 from ballsight.survey.court_search import rough_poses
-from ballsight.survey.line_samples import LINE, RAY_X, RAY_Y, WIDTH_PX, sample_lines
+from ballsight.survey.line_samples import LINE, RAY_X, RAY_Y, WIDTH_PX, at_middle_row, sample_lines
 from ballsight.survey.paint_lines import (
     AXIS,
     BASELINE_INSET_SIGMA_M,
@@ -208,7 +208,8 @@ def fit_pair(whites: Sequence[np.ndarray], rig: Rig, left_pose: np.ndarray) -> P
     rights = (refine(whites[RIGHT], rig.lenses[RIGHT], start) for start in starts)
     if not (right := next((fit for fit in rights if fit.is_court), None)):
         return None
-    samples, calibration = [fit.samples[fit.on_paint] for fit in (left, right)], rig.calibration
+    samples = [at_middle_row(fit.samples[fit.on_paint], rig, eye) for eye, fit in enumerate((left, right))]
+    calibration = rig.calibration
     toward_right = -calibration.right_from_left.T @ calibration.translation_m / rig.baseline_m
 
     def misses_px(unknowns: np.ndarray) -> np.ndarray:

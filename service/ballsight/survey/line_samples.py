@@ -7,7 +7,7 @@ import numpy as np
 
 from ballsight.geometry.court import LINE_M
 from ballsight.geometry.lens import pixel_from_ray, ray_from_pixel
-from ballsight.geometry.rig import NEAREST_M
+from ballsight.geometry.rig import NEAREST_M, Rig
 from ballsight.survey.paint_lines import AXIS, ENDS_M, FROM_M, LINES, NEAR_BASELINE, TO_M
 from ballsight.survey.ridges import bilinear
 
@@ -91,6 +91,19 @@ def sample_lines(
         samples[kept, LINE], samples[kept, WIDTH_PX] = line, width_px
         kept += 1
     return samples[:kept]
+
+
+def at_middle_row(samples: np.ndarray, rig: Rig, eye: int) -> np.ndarray:
+    """As a global shutter would have seen them. A moving base shears the lines, and not alike in the two eyes."""
+    if not rig.motion:
+        return samples
+    rays, (velocity_m_s, turn_rad_s) = np.insert(samples[:, [RAY_X, RAY_Y]], 2, 1, axis=1), rig.rates(eye)
+    delays_s = np.array([rig.row_delay_s(pixel_from_ray(rig.lenses[eye], x, y)[1]) for x, y, _ in rays.tolist()])
+    per_depth_m = -rays @ rig.eye_from_court[eye][:, 2] / max(rig.centres_m[eye][2], NEAREST_M)  # on the ground
+    rays += delays_s[:, None] * (np.outer(per_depth_m, velocity_m_s) + np.cross(turn_rad_s, rays))
+    steadied = samples.copy()
+    steadied[:, [RAY_X, RAY_Y]] = rays[:, :2] / rays[:, 2:]
+    return steadied
 
 
 @numba.njit(cache=True, nogil=True)

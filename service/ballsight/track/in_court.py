@@ -7,6 +7,7 @@ import numpy as np
 
 from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.conditions import DRIFTED_SIGMA_PX, Conditions
+from ballsight.flight.milestones import LANDING
 from ballsight.flight.model import DISPARITY_PX, MAX_KNOTS, POSITION, ROW_PX, T_S, VELOCITY, VX, Y, roll_out
 from ballsight.geometry import court
 from ballsight.geometry.frame import LEFT, RIGHT, Detection, Hint
@@ -15,7 +16,7 @@ from ballsight.geometry.pairing import pair_up
 from ballsight.track.court_track import CARRIED_FLIGHTS, CONFIRM_CONFIDENCE, START_CONFIDENCE, CourtTrack, TrackContext
 from ballsight.track.ledger import Ledger
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, MAX_OTHERS, Keys, MultiTracker, Patience, Recover
-from ballsight.track.turns import MAX_MEETING_SIGMAS, meeting, name_turn, start_of
+from ballsight.track.turns import MAX_MEETING_SIGMAS, meeting, name_turn
 from ballsight_proto import Ball
 
 BOUNCE_PROVEN_S = 0.025  # only a measurement this long after a bounce shows that it happened, and when
@@ -49,6 +50,9 @@ class CourtTracker(MultiTracker[CourtTrack]):
         self._offset_sigma_px = sigma_px
         self.reset()
 
+    def move_offset(self, change_px: float) -> None:
+        self._conditions.move_offset(change_px)
+
     def check_offset(self, offset_px: float, sigma_px: float) -> None:
         self._conditions.check_offset(offset_px, sigma_px)
 
@@ -57,7 +61,7 @@ class CourtTracker(MultiTracker[CourtTrack]):
             "disparity_offset_px": self._conditions.mean[DISPARITY_PX],
             "row_offset_px": self._conditions.mean[ROW_PX],
             "disparity_offset_sigma_px": self._conditions.sigma(DISPARITY_PX),
-            "landing_error_m": self._conditions.hindsight.median_miss_m,
+            "landing_error_m": self._conditions.hindsights[LANDING].median_miss_m,
         }
 
     def repeat(self, view: Viewpoint) -> None:
@@ -155,7 +159,7 @@ class CourtTracker(MultiTracker[CourtTrack]):
         predecessor.update_conditions()
         kind = self._name_turn(predecessor, successor, place_m)
         if predecessor.credibility.proven:
-            new.start_near(*start_of(predecessor, successor))
+            new.start_at(old.origin(new.t_start_s))
         successor.is_return = predecessor.is_return or abs(old.state[VX]) > RALLY_M_S
         if kind != "hit" or predecessor.credibility.proven:
             successor.credibility = predecessor.credibility

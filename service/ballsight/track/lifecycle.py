@@ -171,6 +171,9 @@ class MultiTracker[AnyTrack: Track](ABC):
     def trust_offset(self, sigma_px: float) -> None:
         """The rigs from now on are others, and their disparity offset is known this well."""
 
+    def move_offset(self, change_px: float) -> None:
+        """The rigs from now on allow for this much more of the disparity offset."""
+
     def check_offset(self, offset_px: float, sigma_px: float) -> None:
         """An independent measurement of the disparity offset that is left."""
 

@@ -16,7 +16,6 @@ from ballsight.track.fusion import MultiCameraTracker
 from ballsight.track.in_pixels import PixelTracker
 from ballsight.track.ledger import Ledger
 from ballsight.track.lifecycle import MultiTracker, Patience, Recover
-from ballsight.track.turns import start_of
 from ballsight_proto import Ball
 
 # A real camera's centres are this many times worse than stated, and its stamps a little uneven. A video that repeats
@@ -73,7 +72,7 @@ class OneEyeTracker(MultiCameraTracker):
         for track in tracks:
             if last and isinstance(track.flight, OneEyeFilter):  # one eye cannot place a new flight, but the last can
                 track.flight.struck_toward(np.sign(court.NET_X_M - last.flight.state[X]) * self._settings.court.net)
-                track.flight.start_near(*start_of(last, track))
+                track.flight.start_at(last.flight.origin(track.flight.t_start_s))
         return tracks
 
     def _name_turn(self, predecessor: CourtTrack, successor: CourtTrack, place_m: np.ndarray) -> str | None:

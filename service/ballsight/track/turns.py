@@ -11,7 +11,6 @@ from ballsight.track.court_track import CourtTrack
 # Two flights are compared at instants from just before the old one's last measurement to the new one's first.
 MEETING_INSTANTS, MEETING_LEAD_S = 17, 0.02
 MEETING_SIGMA_M = 0.06  # a racket carries the ball about this far
-TURN_SIGMA_S = 0.01  # far away, the old flight may well have taken a measurement of the new one
 MAX_MEETING_SIGMAS = 4.0
 # A turn is at the net or the wall if it is this near, beside its own error.
 OBSTACLE_M, OBSTACLE_SIGMAS = 0.25, 3.0
@@ -54,15 +53,3 @@ def name_turn(predecessor: CourtTrack, successor: CourtTrack, place_m: np.ndarra
     # So far away, three measurements hardly show a change of speed. But a ball that bounced there is returned.
     returned = predecessor.bounces and x_m > court.NET_X_M
     return "hit" if returned or change @ np.linalg.solve(covariance, change) > MIN_HIT_SIGMAS**2 else None
-
-
-def start_of(predecessor: CourtTrack, successor: CourtTrack) -> tuple[np.ndarray, np.ndarray]:
-    """Where the old flight puts the new one's first measurement, and the covariance. It turned somewhere between."""
-    old, new = predecessor.flight, successor.flight
-    t_last_s = predecessor.context.seconds(predecessor.t_measured_ns)
-    t_s, change = (t_last_s + new.t_start_s) / 2, new.state[VELOCITY] - old.state[VELOCITY]
-    sigma_s, onward_s = math.hypot((new.t_start_s - t_last_s) / math.sqrt(12), TURN_SIGMA_S), new.t_start_s - t_s
-    reach = np.eye(3, 6) + (t_s - old.t_s) * np.eye(3, 6, k=3)
-    covariance = reach @ old.covariance[:6, :6] @ reach.T * old.excess_variance + MEETING_SIGMA_M**2 * np.eye(3)
-    covariance += sigma_s**2 * np.outer(change, change) + onward_s**2 * new.covariance[VELOCITY, VELOCITY]
-    return old.position_at(t_s) + onward_s * new.state[VELOCITY], covariance
