@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from ballsight.common.packages import ensure_compile_cache
 from ballsight.common.process import configure_libraries
 
 configure_libraries()
+ensure_compile_cache()
 # A forked child that frees an earlier test's video decoder would wait for ever for threads that it does not have.
 os.register_at_fork(before=gc.collect)
 

@@ -10,17 +10,22 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from ballsight.app.searches import plan_search
+from ballsight.audit.auditor import RidingAuditor
 from ballsight.cli.main import main
 from ballsight.config.settings import BaseSettings, CameraSettings, Settings
 from ballsight.config.settings_file import load_settings
 from ballsight.detect.history import _likeness
 from ballsight.detect.stereo import RidingDetector
+from ballsight.flight.hindsight import LEADS_S, Prediction
 from ballsight.geometry.base_poses import PoseHistory
-from ballsight.geometry.frame import Frame
-from ballsight.geometry.rig import Rig
+from ballsight.geometry.frame import LEFT, RIGHT, Frame
+from ballsight.geometry.lens import ray_from_pixel
+from ballsight.geometry.rig import Rig, poses_apart
 from ballsight.sim.drive import reported_poses, true_pose
 from ballsight.sim.rally import drives
 from ballsight.sim.riding import ScriptedSim
+from ballsight.survey.findings import CourtCheck, Survey
+from ballsight.survey.line_samples import at_middle_row
 from ballsight.tools.evaluate.scenes import summarise, truths_of
 from ballsight_proto import BasePose, Subscriber
 from helpers import COMMAND, ballsight, free_endpoint, make_pipeline, refused, running, toss, write_video, write_yaml
@@ -87,6 +92,50 @@ def test_pose_uncertainty_widens_the_covariances_and_a_pose_moves_the_plane(fram
     assert unsure.landing.covariance[1][1] > 0.07**2 + sure.landing.covariance[1][1] / 2
     assert unsure.intercept.covariance[0][0] > sure.intercept.covariance[0][0]
     assert sure.intercept.position[0] == pytest.approx(3.0)
+
+
+def test_hindsight_never_narrows_what_the_poses_uncertainty_adds(frames):
+    source, keys = frames[0], {"covariance": np.diag([0.08**2] * 3 + [1e-6] * 3).tolist()}
+    pipeline = make_pipeline(source, base=BaseSettings())
+    for frame in frames[1][:51]:
+        for hindsight in pipeline._parts.tracker._conditions.hindsights.values():
+            exact = Prediction(0.0, np.zeros(2), np.eye(2))
+            hindsight.learn(dict.fromkeys(LEADS_S, exact), exact.place_m)
+        poses = tuple(pose.model_copy(update=keys) for pose in frame.poses)
+        ball = pipeline.step(replace(frame, poses=poses), source.state).ball
+    assert min(ball.landing.covariance[1][1], ball.intercept.covariance[0][0]) > 0.07**2
+
+
+@pytest.mark.parametrize(("pitch_deg", "height_m"), [(0.0, 0.0), (0.5, 0.04)])
+def test_the_lines_trim_a_wrong_mount_and_leave_a_right_one(pitch_deg, height_m):
+    rng, auditor = np.random.default_rng(0), RidingAuditor(Settings(base=BaseSettings()))
+    true = Rig.from_settings(toss().calibration, toss().camera)
+    stated, poses = true.at_pose(true.pose + np.array([0, 0, height_m, 0, pitch_deg, 0])), PoseHistory(BaseSettings())
+    for tick in range(2):
+        poses.add(BasePose(t_ns=tick * 10**7, position=(0, 0, 0), quaternion_xyzw=(0, 0, 0, 1)))
+    stated = stated.on_base(poses.at(0))
+    for _ in range(20):
+        wander = rng.normal(0, (0.01, 0.01, 0.002, 0.1, 0.1, 0.1))
+        offsets = dict.fromkeys(("disparity_offset_px", "row_offset_px", "baseline_sigma_m", "misfit_px"), 0)
+        court = CourtCheck(pose=true.pose + wander, sigmas=[0] * 6, baseline_m=true.baseline_m, **offsets)
+        auditor.take_survey(Survey(eyes=None, court=court, assumed_pose=auditor.corrected(stated).pose), stated)
+    apart_m, apart_deg = poses_apart(auditor.corrected(stated).pose, true.pose)
+    assert (apart_m < height_m / 4 + 1e-6, apart_deg < pitch_deg / 8 + 1e-4) == (True, True)
+    assert (auditor.finding, "pose_corrected" in auditor.warnings) == (None, bool(pitch_deg))
+
+
+def test_the_lines_are_read_as_at_the_middle_rows_instant(frames):
+    poses = PoseHistory(BaseSettings())
+    for tick in range(10):
+        poses.add(exact_pose(tick / 100))
+    rig = Rig.from_settings(frames[0].calibration, frames[0].camera).on_base(poses.at(5 * 10**7))
+    for eye, point_m in itertools.product((LEFT, RIGHT), np.array([(3.0, 1.0, 0.0), (5.0, -1.0, 0.0)])):
+        ray = rig.eye_from_court[eye] @ (point_m - rig.centres_m[eye])
+        seen = np.array([[0, *ray_from_pixel(rig.lenses[eye], *rig.project(eye, point_m)[:2]), 1]])
+        errors_px = [
+            rig.focal_px * math.dist(one[0, 1:3], ray[:2] / ray[2]) for one in (seen, at_middle_row(seen, rig, eye))
+        ]
+        assert errors_px[1] < 0.01 < 0.1 < errors_px[0]
 
 
 @pytest.fixture(scope="module")

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 from ballsight.config.settings import CourtSettings, InterceptSettings, Settings
-from ballsight.flight.hindsight import EarlyLanding, Hindsight
+from ballsight.flight.hindsight import EARLY_S, LATE_S, Hindsight, Prediction
 from ballsight.geometry import court
 from ballsight.sim import hardships
 from ballsight.sim.ideal import detections_of, track_ideally
 from ballsight.sim.physics import Trajectory, fly
 from ballsight.sim.rally import LOB, SERVE, Rally, drives
 from ballsight.tools.evaluate.scenes import summarise, truths_of
+from ballsight.track.lifecycle import MAX_TRACKS
 from ballsight_proto import decode, encode
 from helpers import ball_before, sim_rig
 
@@ -244,9 +245,36 @@ def test_wild_movers_always_give_a_sendable_message(seed):
     assert all(encode(state) == msgpack.packb(state.model_dump()) for state in states)
 
 
-def test_hindsight_widens_and_narrows_each_axis_within_limits():
+def test_hindsight_widens_and_narrows_each_axis_within_limits_and_each_lead_alone():
     hindsight, covariance = Hindsight(), np.array([[0.0101, 0.0099], [0.0099, 0.0101]])
-    np.testing.assert_allclose(hindsight.scaled(covariance), covariance, rtol=1e-4)
+    late, early = (Prediction(to_go_s, np.zeros(2), covariance) for to_go_s in (LATE_S, EARLY_S))
+    np.testing.assert_allclose(hindsight.scaled(late), covariance, rtol=1e-4)
     for _ in range(30):
-        hindsight.learn(EarlyLanding(np.zeros(2), covariance), np.array([0.17, 0.17]))
-    np.testing.assert_allclose(np.linalg.eigvalsh(hindsight.scaled(covariance)), (0.2 * 0.0002, 2.8 * 0.02), rtol=0.05)
+        hindsight.learn({LATE_S: late}, np.array([0.17, 0.17]))
+    np.testing.assert_allclose(np.linalg.eigvalsh(hindsight.scaled(late)), (0.2 * 0.0002, 2.8 * 0.02), rtol=0.05)
+    np.testing.assert_allclose(hindsight.scaled(early), covariance, rtol=1e-4)
+
+
+def test_the_last_shot_sharpens_the_speed_of_its_return():
+    def speed_misses_m_s(seed):
+        rally = turned(shot((3, 0, 1), (19, 0, 6), bounces=2), 1.6 + seed / 500, (-22, 1, 5))
+        t_s = rally.shots[1].t_start_s + 0.3
+        true_m_s = (rally.shots[1].at(t_s + 0.002) - rally.shots[1].at(t_s - 0.018))[0] / 0.02
+        states = (track(Rally(seed, shots))[: round(t_s * 60)] for shots in (rally.shots, rally.shots[1:]))
+        return [ball.velocity[0] - true_m_s for ball in (one[-1].ball for one in states)]
+
+    followed_m_s, alone_m_s = np.sqrt(np.mean(np.square([speed_misses_m_s(seed) for seed in range(10)]), axis=0))
+    assert followed_m_s < 0.8 * alone_m_s
+
+
+def test_a_shot_is_taken_up_at_once_although_other_things_fill_the_list_of_tracks():
+    ticks_s = np.arange(500)[:, None] * 0.002
+    specks = [Trajectory(0, np.array([9, y_m, 4]) + ticks_s * (0, 0, -2)) for y_m in np.linspace(-5, 5, MAX_TRACKS)]
+    rally = Rally(0, (shot((23, 0, 1), (-24, 0, 4), 0.5, bounces=1),), tuple(specks))
+    seen = [
+        [one._replace(confidence=0.5) if one.diameter_px > 2.5 else one for one in frame]
+        for frame in detections_of(rally, sim_rig())
+    ]
+    states = list(track_ideally(rally, sim_rig(), Settings(), seen))
+    assert states[28].ball is None
+    assert states[38].ball.position[0] > 17

@@ -1,10 +1,12 @@
 import math
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from ballsight.common.packages import drop_stale_kernels
 from helpers import SIM_POSE, toss, write_video, write_yaml
 
 # In a fresh process, since other tests leave their own signatures behind.
@@ -47,3 +49,13 @@ def test_nothing_is_compiled_or_loaded_once_frames_flow(tmp_path, kind):
     )
     command = [sys.executable, "-c", SCRIPT, "sim:0:2" if kind in ("sim", "riding") else video, tmp_path / "c"]
     assert subprocess.check_output(command, text=True) == ""
+
+
+def test_an_edit_to_one_compiled_file_drops_the_code_that_was_compiled_before_it(tmp_path):
+    (cache := tmp_path / "flight/__pycache__").mkdir(parents=True)
+    ages_s = {"../caller.py": 1, "caller.step-9.py314.nbi": 2, "../callee.py": 3, "callee.miss-5.py314.nbi": 4}
+    for name, t_s in ages_s.items():
+        (cache / name).touch()
+        os.utime(cache / name, (t_s, t_s))
+    drop_stale_kernels(tmp_path)
+    assert [index.name for index in cache.iterdir()] == ["callee.miss-5.py314.nbi"]

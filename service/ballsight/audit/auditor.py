@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ballsight.audit.flight_audit import Finding, FlightAudit
+from ballsight.audit.mount_trim import MountTrim
 from ballsight.audit.rebounds import GroundCheck
 from ballsight.audit.survey_audit import calibration_finding, imu_finding
 from ballsight.config.settings import Settings
@@ -21,8 +22,8 @@ SAME_M, SAME_DEG, SAME_SIGMAS = 0.02, 0.1, 3.0
 LINES_OFFSET_SIGMA_PX = 0.05  # of the disparity offset that the lines give
 KEPT_SURVEYS = 10  # the offsets are the mean of about so many, since they drift only with the temperature
 MAX_BASE_TILT_DEG = 45.0
-# On a base the lines cannot tell the mount's error from the odometry's. A pose is wrong beyond these, plus three of the
-# odometry's standard deviations, plus how far the base moves in this time.
+# On a base one survey cannot tell the mount's error from the odometry's. A pose is wrong beyond these, plus three of
+# the odometry's standard deviations, plus how far the base moves in this time.
 RIDING_M, RIDING_DEG, RIDING_SIGMAS, RIDING_LAG_S = 0.05, 0.15, 3.0, 0.02
 
 
@@ -64,6 +65,7 @@ class _StereoAuditor(Auditor, ABC):
         self._settings, self._flights = settings, FlightAudit(settings)
         self._calibration: Finding | None = None
         self._pose: Finding | None = None
+        self._correction: tuple[float, float] | None = None  # metres and degrees, if it is worth a warning
         self._offsets, self._courts_seen, self._lines_agree = np.zeros(4), 0, False
         self._eyes_checked: bool | None = None  # None until the first survey
         self._suspect = True  # the last survey found the calibration wrong; the first needs no second opinion
@@ -74,7 +76,7 @@ class _StereoAuditor(Auditor, ABC):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return ("eyes_unchecked",) * (self._eyes_checked is False)
+        return ("eyes_unchecked",) * (self._eyes_checked is False) + ("pose_corrected",) * bool(self._correction)
 
     def watch(self, view: Viewpoint, detections: Sequence[Detection]) -> GroundCheck | None:
         return self._flights.watch(view, detections, pose_known=self._lines_agree)
@@ -107,11 +109,14 @@ class _StereoAuditor(Auditor, ABC):
 
     def health(self, learnt: Mapping[str, Any]) -> Mapping[str, Any]:
         by_bounces = "bounces" if self._flights.confirms_ground else "nothing"
+        correction_m, correction_deg = self._correction or (None, None)
         return {
             **learnt,
             "disparity_offset_px": learnt["disparity_offset_px"] + self._offsets[0],
             "row_offset_px": learnt["row_offset_px"] + self._offsets[1],
             "pose_checked_by": "lines" if self._lines_agree else by_bounces,
+            "pose_correction_m": correction_m,
+            "pose_correction_deg": correction_deg,
         }
 
 
@@ -121,13 +126,8 @@ class FixedAuditor(_StereoAuditor):
     def __init__(self, settings: Settings, stated: Rig) -> None:
         super().__init__(settings)
         self._stated = self._rig = stated
-        self._correction: tuple[float, float] | None = None
         self._last_court: CourtCheck | None = None
         self._imu_suspect = True
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return super().warnings + ("pose_corrected",) * bool(self._correction)
 
     def corrected(self, rig: Rig | None) -> Rig:
         return self._rig
@@ -153,22 +153,18 @@ class FixedAuditor(_StereoAuditor):
         self._rig = self._stated.at_pose(seen.pose) if sharp or not agrees else self._stated
         return not _is_at(seen, before.pose)
 
-    def health(self, learnt: Mapping[str, Any]) -> Mapping[str, Any]:
-        correction_m, correction_deg = self._correction or (None, None)
-        return {**super().health(learnt), "pose_correction_m": correction_m, "pose_correction_deg": correction_deg}
-
 
 class RidingAuditor(_StereoAuditor):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._toppled, self._was_off = False, True
+        self._toppled, self._was_off, self._trim = False, True, MountTrim()
 
     @property
     def finding(self) -> Finding | None:
         return _TOPPLED if self._toppled else super().finding
 
     def corrected(self, rig: Rig | None) -> Rig | None:
-        return rig and rig.with_offsets(*self._offsets)
+        return rig and self._trim.applied(rig).with_offsets(*self._offsets)
 
     def check_rig(self, rig: Rig | None) -> None:
         self._toppled = bool(
@@ -191,6 +187,10 @@ class RidingAuditor(_StereoAuditor):
         )
         self._pose = Finding("bad_pose", advice) if off and self._was_off else None
         self._was_off, self._lines_agree = off, not off
+        if not off:
+            self._trim.learn(survey.court.pose, survey.assumed_pose, motion)
+            lift_m, turn_deg = abs(self._trim.lift_m), math.degrees(math.hypot(*self._trim.turn_rad))
+            self._correction = (lift_m, turn_deg) if lift_m > SAME_M or turn_deg > SAME_DEG else None
         return False
 
 

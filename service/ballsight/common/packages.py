@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 log = logging.getLogger(__name__)
@@ -26,8 +27,20 @@ def numpy_clash() -> str | None:
     return None
 
 
+def drop_stale_kernels(package: Path) -> None:
+    """A compiled function holds copies of those that it calls, and numba checks only its own file for changes."""
+    with suppress(OSError):  # another process may be doing the same; and what cannot be written to is not edited
+        indexes = list(package.glob("*/__pycache__/*.nbi"))
+        sources = {index.parents[1] / f"{index.name.partition('.')[0]}.py" for index in indexes}
+        edited_s = max((source.stat().st_mtime for source in sources if source.exists()), default=0.0)
+        for index in indexes:
+            if index.stat().st_mtime < edited_s:
+                index.unlink(missing_ok=True)
+
+
 def ensure_compile_cache() -> None:
     """numba refuses to load if it has nowhere to keep compiled code. Call it before numba is imported."""
+    drop_stale_kernels(Path(__file__).parents[1])
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     folders = [Path(__file__).parent, cache, *map(Path, filter(None, [os.environ.get("NUMBA_CACHE_DIR")]))]
     if not any(os.access(next(filter(os.path.exists, (one, *one.parents)), one), os.W_OK) for one in folders):

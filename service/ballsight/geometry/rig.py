@@ -233,6 +233,10 @@ class Rig:
         position_m = motion.position_m + motion.rotation @ self.centres_m[LEFT]
         return self.moved_to(position_m, motion.rotation @ self.eye_from_court[LEFT].T.copy(), motion)
 
+    def trimmed(self, turn_rad: np.ndarray, lift_m: float) -> Rig:
+        """Turned in the left eye's axes, and raised."""
+        return self._posed(self.centres_m[LEFT] + (0.0, 0.0, lift_m), turned(self.eye_from_court[LEFT], turn_rad, 1.0))
+
     def shaken(self, shake: Sequence[float] | np.ndarray | None, sigma_px: float = 0.0) -> Rig:
         if shake is None:
             return self

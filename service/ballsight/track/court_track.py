@@ -132,6 +132,11 @@ class CourtTrack(Track):
         return not self.id or (self.is_short and not self.credibility.credible and not self._is_elsewhere)
 
     @property
+    def is_established(self) -> bool:
+        """Raindrops are confirmed too, and could fill the list."""
+        return bool(self.id and self.credibility.credible)
+
+    @property
     def _is_elsewhere(self) -> bool:
         seen_x_m, seen_y_m, _ = self.position_measured_m.tolist()
         nearest_x_m = max(seen_x_m - math.sqrt(self.flight.covariance[X, X]), self._depth.nearest_x_m)

@@ -28,7 +28,6 @@ SIZE_BLUR_PX = 3.0  # blur hides the size of a ball this small
 MAX_SIZE_MISMATCH = 0.7  # log ratio: a detection of half or twice the expected size is another object
 # The terms of a match's cost, which is roughly minus its log likelihood.
 DISTANCE_WEIGHT, SIZE_WEIGHT, CONFIDENCE_WEIGHT = 3.0, 2.0, 2.0
-
 Recover = Callable[[Hint], Detection | None]
 Keys = dict[str, Any]  # some keys of a message
 
@@ -94,6 +93,11 @@ class Track(ABC):
     def is_fresh(self) -> bool:
         """Whether any camera has measured it since it was moved on."""
         return self.t_heard_ns == self.t_ns
+
+    @property
+    def is_established(self) -> bool:
+        """Whether it keeps its place when there are too many tracks."""
+        return bool(self.id)
 
     @property
     def unseen_s(self) -> float:
@@ -273,7 +277,8 @@ class MultiTracker[AnyTrack: Track](ABC):
         moving = [one for one in detections if not one.scenery]
         self._tracks += self._start(view, moving, max(1, MAX_TRACKS - len(self._tracks)))
         if len(self._tracks) > MAX_TRACKS:  # clutter must not keep a new ball out
-            self._tracks.remove(min((one for one in self._tracks if not one.id), key=lambda one: one.mean_confidence))
+            least = min(self._tracks, key=lambda one: (one.is_established, one.is_fresh, one.mean_confidence))
+            self._drop(lambda track: track is least)
 
     def _drop(self, unwanted: Callable[[AnyTrack], bool]) -> None:
         for track in list(filter(unwanted, self._tracks)):
