@@ -3,6 +3,9 @@
 Each folder holds video.mp4; config.toml, from ballsight calibrate court; and bounces.csv, whose column `frame` says
 within a frame when the ball bounces. Each bounce is then placed on the ground, where the detected paths before and
 after it meet in the picture. That uses no physics.
+
+The manual's figures use these model-labelled frames. amateur-doubles: 16.5, 65, 105. broadcast-grass: 16, 68, 110.5,
+150.5, 179, 207. corner-feed, with camera.fps = 60: 73. practice-court-level: 36.5, 117.5, 158, 236, 275.
 """
 
 import statistics

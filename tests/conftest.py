@@ -47,13 +47,33 @@ def needs():
 
 
 @pytest.fixture(scope="session")
-def cpp(tmp_path_factory, needs):
-    """The folder of the built C++ programs."""
-    build = tmp_path_factory.mktemp("cpp")
-    configure = [needs(shutil.which("cmake"), "CMake"), "-S", ROOT / "proto/cpp", "-B", build]
-    needs(subprocess.run(configure, capture_output=True).returncode == 0, "cppzmq-dev and libmsgpack-cxx-dev")
-    subprocess.run(["cmake", "--build", build, "-j2"], check=True)
+def cpp(needs):
+    """The folder of the built C++ programs, which the workers share."""
+    build, source = ROOT / "build/tests", ROOT / "proto/cpp"
+    configure = [needs(shutil.which("cmake"), "CMake"), "-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=None"]
+    with (source / "CMakeLists.txt").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        needs(subprocess.run(configure, capture_output=True).returncode == 0, "cppzmq-dev and libmsgpack-cxx-dev")
+        subprocess.run(["cmake", "--build", build, "-j2"], check=True)
     return build
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_court_is_rendered_once():
+    from ballsight.sim import filming
+
+    render, courts = filming.render_court, {}
+
+    def cached(rig, eye):
+        view = rig.lenses[eye], rig.eye_from_court[eye], rig.centres_m[eye]
+        key = rig.width_px, rig.height_px, *(array.tobytes() for array in view)
+        if key not in courts:
+            courts[key] = render(rig, eye)
+        return courts[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(filming, "render_court", cached)
+        yield
 
 
 @pytest.fixture(scope="session")
