@@ -1,5 +1,6 @@
 import math
 import os
+import signal
 import subprocess
 import sys
 
@@ -59,3 +60,14 @@ def test_an_edit_to_one_compiled_file_drops_the_code_that_was_compiled_before_it
         os.utime(cache / name, (t_s, t_s))
     drop_stale_kernels(tmp_path)
     assert [index.name for index in cache.iterdir()] == ["callee.miss-5.py314.nbi"]
+
+
+def test_a_stop_that_comes_during_a_callback_from_c_is_not_lost():
+    program = """
+import ctypes, signal, time
+from ballsight.common.process import set_up_process
+set_up_process()
+ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()
+time.sleep(20)
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == -signal.SIGINT

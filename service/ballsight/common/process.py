@@ -5,6 +5,8 @@ import gc
 import logging
 import os
 import signal
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -12,6 +14,7 @@ from typing import NoReturn
 from ballsight.common.packages import ensure_compile_cache
 
 SWEEP_EVERY = 100  # frames
+RETRY_S = 0.02  # by then a callback has returned
 _PRIORITIES = {logging.ERROR: "<3>", logging.WARNING: "<4>"}
 # The libraries read these once, when they load.
 _ENVIRONMENT = {
@@ -35,6 +38,14 @@ def _interrupt(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _interrupt_again(lost: sys.UnraisableHookArgs) -> None:
+    """Python drops an exception in a callback from C, and numba makes many of those while it compiles."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(RETRY_S, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def configure_libraries() -> None:
     """Call it before NumPy and OpenCV are imported."""
     for name, value in _ENVIRONMENT.items():
@@ -49,6 +60,7 @@ def set_up_process() -> None:
         logging.root.handlers[0].setFormatter(_JournalFormatter())
     logging.getLogger("ballsight").setLevel(logging.INFO)
     ensure_compile_cache()
+    sys.unraisablehook = _interrupt_again
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
