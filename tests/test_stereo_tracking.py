@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ballsight.config.settings import CourtSettings, InterceptSettings, Settings
-from ballsight.flight.hindsight import EARLY_S, LATE_S, Hindsight, Prediction
+from ballsight.flight.hindsight import EARLY_S, LATE_S, Hindsight, Prediction, scaled
 from ballsight.geometry import court
 from ballsight.sim import hardships
 from ballsight.sim.ideal import detections_of, track_ideally
@@ -247,12 +247,12 @@ def test_wild_movers_always_give_a_sendable_message(seed):
 
 def test_hindsight_widens_and_narrows_each_axis_within_limits_and_each_lead_alone():
     hindsight, covariance = Hindsight(), np.array([[0.0101, 0.0099], [0.0099, 0.0101]])
-    late, early = (Prediction(to_go_s, np.zeros(2), covariance) for to_go_s in (LATE_S, EARLY_S))
-    np.testing.assert_allclose(hindsight.scaled(late), covariance, rtol=1e-4)
+    np.testing.assert_allclose(scaled(covariance, LATE_S, hindsight.scales), covariance, rtol=1e-4)
     for _ in range(30):
-        hindsight.learn({LATE_S: late}, np.array([0.17, 0.17]))
-    np.testing.assert_allclose(np.linalg.eigvalsh(hindsight.scaled(late)), (0.2 * 0.0002, 2.8 * 0.02), rtol=0.05)
-    np.testing.assert_allclose(hindsight.scaled(early), covariance, rtol=1e-4)
+        hindsight.learn({LATE_S: Prediction(LATE_S, np.zeros(2), covariance)}, np.array([0.17, 0.17]))
+    late, early = (scaled(covariance, to_go_s, hindsight.scales) for to_go_s in (LATE_S, EARLY_S))
+    np.testing.assert_allclose(np.linalg.eigvalsh(late), (0.2 * 0.0002, 2.8 * 0.02), rtol=0.05)
+    np.testing.assert_allclose(early, covariance, rtol=1e-4)
 
 
 def test_the_last_shot_sharpens_the_speed_of_its_return():

@@ -8,7 +8,7 @@ import numpy as np
 
 from ballsight.config.settings import CourtSettings, InterceptSettings
 from ballsight.flight.conditions import Conditions
-from ballsight.flight.hindsight import Prediction
+from ballsight.flight.hindsight import Prediction, scaled
 from ballsight.flight.kalman_step import BUFFET_M2_S3
 from ballsight.flight.milestones import APEX, HORIZON_S, INTERCEPT, LANDING, MAX_BOUNCES, NET, WALL, milestones
 from ballsight.flight.model import (
@@ -69,11 +69,10 @@ def forecast(
     moments, judged = found.tolist(), {}
     for milestone, axes in ((LANDING, ON_GROUND), (INTERCEPT, IN_PLANE if axis == X else ON_GROUND))[bool(bounced) :]:
         if 0 <= (to_go_s := moments[milestone][T_S]) < math.inf:
-            # A wrong pose shifts what is seen as much as what is predicted, so hindsight says nothing of that part.
-            whole = covariances[milestone, axes, axes]
-            by_pose = _by_pose(jacobians[milestone, axes], covariance, conditions.rides)
-            judged[milestone] = prediction = Prediction(to_go_s, found[milestone, axes], whole - by_pose)
-            np.add(conditions.hindsights[milestone].scaled(prediction), by_pose, out=whole)
+            whole, slopes = covariances[milestone, axes, axes], jacobians[milestone, axes]
+            scales = conditions.hindsights[milestone].scales
+            own = _rescale(whole, slopes, covariance, conditions.rides, to_go_s, scales)
+            judged[milestone] = Prediction(to_go_s, found[milestone, axes], own)
     radius_m, keys = float(physics[RADIUS_M]), dict[str, Any]()
 
     speed_sigma_m_s = math.sqrt(alone[1][VX, VX] + alone[1][VY, VY] + alone[1][VZ, VZ])
@@ -164,14 +163,22 @@ def _foresee(
 
 
 @numba.njit(cache=True, nogil=True)
-def _by_pose(slopes: np.ndarray, covariance: np.ndarray, rides: bool) -> np.ndarray:
-    """The part of a prediction's covariance that comes from the camera's pose, and from that of any base."""
-    part = POSE_SIGMA_M**2 * np.eye(2)
+def _rescale(
+    whole: np.ndarray, slopes: np.ndarray, covariance: np.ndarray, rides: bool, to_go_s: float, scales: np.ndarray
+) -> np.ndarray:
+    """Scales a prediction's `whole` covariance in place, but for the pose's part. Returns the rest, as it was.
+
+    A wrong pose shifts what is seen as much as what is predicted, so hindsight says nothing of that part.
+    """
+    by_pose = POSE_SIGMA_M**2 * np.eye(2)
     if rides:
         errors = slice(STATE_SIZE, STATE_SIZE + POSE_ERRORS)
         cross = slopes @ covariance[:FLIGHT_SIZE, errors].copy()
-        part += cross @ np.linalg.solve(covariance[errors, errors], cross.T)
-    return (part + part.T) / 2
+        by_pose += cross @ np.linalg.solve(covariance[errors, errors], cross.T)
+        by_pose = (by_pose + by_pose.T) / 2
+    rest: np.ndarray = whole - by_pose
+    whole[:] = scaled(rest, to_go_s, scales) + by_pose
+    return rest
 
 
 @numba.njit(cache=True, nogil=True)

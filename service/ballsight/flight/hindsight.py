@@ -39,7 +39,7 @@ def remembered(earlier: dict[float, Prediction], newest: Prediction) -> dict[flo
 class Hindsight:
     def __init__(self) -> None:
         self._mean_squares, self._flights = np.ones((len(LEADS_S), 2)), [FIRST_FLIGHTS] * len(LEADS_S)
-        self._scales, self._misses_m = self._mean_squares.copy(), deque[float](maxlen=RECENT_FLIGHTS)
+        self.scales, self._misses_m = self._mean_squares.copy(), deque[float](maxlen=RECENT_FLIGHTS)
         self.median_miss_m: float | None = None
 
     def learn(self, predictions: dict[float, Prediction], seen_m: np.ndarray) -> None:
@@ -51,14 +51,12 @@ class Hindsight:
             squares = np.minimum(((seen_m - place_m) @ axes) ** 2 / variances, MAX_MISS_SIGMAS**2)
             self._flights[row] = min(self._flights[row] + 1, KEPT_FLIGHTS)
             self._mean_squares[row] += (squares - self._mean_squares[row]) / self._flights[row]
-        self._scales = np.clip(self._mean_squares, MIN_SCALES, MAX_SCALE)
-
-    def scaled(self, prediction: Prediction) -> np.ndarray:
-        return _scaled(prediction.covariance, prediction.to_go_s, self._scales)
+        self.scales = np.clip(self._mean_squares, MIN_SCALES, MAX_SCALE)
 
 
 @numba.njit(cache=True, nogil=True)
-def _scaled(covariance: np.ndarray, to_go_s: float, scales: np.ndarray) -> np.ndarray:
+def scaled(covariance: np.ndarray, to_go_s: float, scales: np.ndarray) -> np.ndarray:
+    """By a `Hindsight`'s scales."""
     across, along = scales[0] + (scales[1] - scales[0]) * min(max((to_go_s - LATE_S) / (EARLY_S - LATE_S), 0.0), 1.0)
     xx, xy, yy = covariance[0, 0], covariance[0, 1], covariance[1, 1]
     longest, angle = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy), math.atan2(2 * xy, xx - yy) / 2
