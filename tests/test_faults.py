@@ -41,8 +41,22 @@ def robot(tmp_path_factory):
         yield robot
 
 
+@pytest.fixture(autouse=True)
+def no_trouble_left(request):
+    """Or one failure would make every later test wait in vain."""
+    robot = request.getfixturevalue("robot") if "robot" in request.fixturenames else None
+    yield
+    if robot:
+        robot.trouble.write_text("")
+
+
 def in_flight(robot):
-    state = until(robot.subscriber.latest, lambda state: state and state.ball.landing, 120)
+    """And well in view. A ball that has left the picture rightly coasts on without any detector."""
+
+    def in_view(state):
+        return state and state.ball.landing and state.ball.pixel and not state.ball.bounces_since_hit
+
+    state = until(robot.subscriber.latest, in_view, 120)
     assert time.monotonic_ns() < state.t_capture_ns + state.valid_for_ns + 20_000_000
     return state
 

@@ -105,7 +105,7 @@ def knocked(from_s: float, pitch_deg: float, yaw_deg: float) -> Mistake:
                 return frame
             eyes = zip(np.hsplit(frame.image, 2), maps, strict=True)
             return replace(
-                frame, image=np.hstack([cv2.remap(eye, to, np.empty(0), cv2.INTER_LINEAR) for eye, to in eyes])
+                frame, image=np.hstack([cv2.remap(eye, to, np.empty(0), cv2.INTER_CUBIC) for eye, to in eyes])
             )
 
         return _each_frame(warp)(right)
