@@ -14,7 +14,7 @@ from ballsight.audit.auditor import RidingAuditor
 from ballsight.cli.main import main
 from ballsight.config.settings import BaseSettings, CameraSettings, Settings
 from ballsight.config.settings_file import load_settings
-from ballsight.detect.history import _likeness
+from ballsight.detect.correlation import best_correlation
 from ballsight.detect.stereo import RidingDetector
 from ballsight.flight.hindsight import LEADS_S, Prediction
 from ballsight.geometry.base_poses import PoseHistory
@@ -188,7 +188,7 @@ def test_scenery_is_recognised_as_opencv_would():
     image = cv2.blur(np.random.default_rng(0).integers(0, 256, (19, 21, 3), np.uint8), (3, 3))
     for patch in (image[3:14, 5:16].copy(), image[::-1][:11, :11].copy()):
         expected = cv2.matchTemplate(image, patch, cv2.TM_CCOEFF_NORMED).max()
-        assert _likeness(patch, image) == pytest.approx(expected, abs=1e-3)
+        assert best_correlation(patch, image) == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_delay_command_recovers_40_ms_from_a_recording(recording, capfd):

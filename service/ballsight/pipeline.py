@@ -112,7 +112,7 @@ class Pipeline[AnyPerception: Perception]:
         self._unsettled, tracker = False, self._parts.tracker
         self.frames_hurried += hurry
         try:
-            late = self.perception.explore(tracker.resume(self._view), anywhere=not hurry)
+            late = self.perception.explore(tracker.resume(self._view), hurry=hurry)
             tracker.catch_up(self._view, late, self.perception.recover)
             self.perception.settle(tracker.measured(), self._view.rig)
             if shown := self._parts.auditor.watch(self._view, self.perception.observation.detections + late):

@@ -69,7 +69,7 @@ class RecordedPerception:
             return None
         return _detection(best.found) if best.found.diameter_px / hint.diameter_px < SAME_HINT_RATIO else None
 
-    def explore(self, hints: Sequence[Hint], *, anywhere: bool) -> list[Detection]:
+    def explore(self, hints: Sequence[Hint], *, hurry: bool) -> list[Detection]:
         self._fail_as("explore")
         return [*map(_detection, self._stored.late)]
 

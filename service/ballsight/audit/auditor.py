@@ -20,7 +20,7 @@ from ballsight.survey.findings import CourtCheck, Survey
 # The lines contradict a pose that is further off than this, and than this many of their own standard deviations.
 SAME_M, SAME_DEG, SAME_SIGMAS = 0.02, 0.1, 3.0
 LINES_OFFSET_SIGMA_PX = 0.05  # of the disparity offset that the lines give
-KEPT_SURVEYS = 10  # the offsets are the mean of about so many, since they drift only with the temperature
+OFFSET_SURVEYS = 10  # the offsets are the mean of about so many, since they drift only with the temperature
 MAX_BASE_TILT_DEG = 45.0
 # On a base one survey cannot tell the mount's error from the odometry's. A pose is wrong beyond these, plus three of
 # the odometry's standard deviations, plus how far the base moves in this time.
@@ -95,7 +95,7 @@ class _StereoAuditor(Auditor, ABC):
         if seen := survey.court:
             renewed |= not self._courts_seen
             self._courts_seen += 1
-            self._offsets += (seen.offsets - self._offsets) / min(self._courts_seen, KEPT_SURVEYS)
+            self._offsets += (seen.offsets - self._offsets) / min(self._courts_seen, OFFSET_SURVEYS)
         elif survey.eyes and not self._offsets.any():  # only once, since the tracker learns what is left
             self._offsets[1] = survey.eyes.row_offset_px
         if not renewed:

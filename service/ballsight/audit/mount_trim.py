@@ -12,28 +12,27 @@ from ballsight.geometry.base_poses import BaseMotion
 from ballsight.geometry.rig import Rig, court_from_camera
 from ballsight.survey.findings import Pose
 
-KEPT_SURVEYS = 30  # about a minute, over which the odometry's own errors average out
+TRIM_SURVEYS = 30  # the mean follows about a minute, over which the odometry's own errors average out
 
 
 class MountTrim:
     def __init__(self) -> None:
         self.turn_rad, self.lift_m = np.zeros(3), 0.0  # the turn is in the left eye's axes
-        self._mean, self._surveys, self._is_needed = np.zeros(4), 0, False
+        self._mean, self._surveys = np.zeros(4), 0
 
     def applied(self, rig: Rig) -> Rig:
-        return rig.trimmed(self.turn_rad, self.lift_m) if self._is_needed else rig
+        return rig.trimmed(self.turn_rad, self.lift_m) if self.lift_m or any(self.turn_rad.tolist()) else rig
 
     def learn(self, seen: Pose, assumed: Pose, motion: BaseMotion) -> None:
         """`assumed` already has the trim. The lines give `seen` far better than any odometry does."""
         rotation = court_from_camera(*assumed[3:])
         turn_rad, up = cv2.Rodrigues(rotation.T @ court_from_camera(*seen[3:]))[0].ravel(), rotation[2]
         needed = np.append(self.turn_rad + turn_rad - (turn_rad @ up) * up, self.lift_m + seen[2] - assumed[2])
-        self._surveys = min(self._surveys + 1, KEPT_SURVEYS)
+        self._surveys = min(self._surveys + 1, TRIM_SURVEYS)
         self._mean += (needed - self._mean) / self._surveys
         _, _, height_m2, roll_rad2, pitch_rad2, _ = (motion.covariance_root**2).sum(axis=1) / self._surveys
         self.turn_rad = self._mean[:3] * _beyond_chance(math.hypot(*self._mean[:3]), roll_rad2 + pitch_rad2)
         self.lift_m = float(self._mean[3] * _beyond_chance(self._mean[3], height_m2))
-        self._is_needed = bool(self.turn_rad.any() or self.lift_m)
 
 
 def _beyond_chance(size: float, variance: float) -> float:

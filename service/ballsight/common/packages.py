@@ -30,7 +30,7 @@ def numpy_clash() -> str | None:
 def drop_stale_kernels(package: Path) -> None:
     """A compiled function holds copies of those that it calls, and numba checks only its own file for changes."""
     with suppress(OSError):  # another process may be doing the same; and what cannot be written to is not edited
-        indexes = list(package.glob("*/__pycache__/*.nbi"))
+        indexes = list(package.rglob("__pycache__/*.nbi"))
         sources = {index.parents[1] / f"{index.name.partition('.')[0]}.py" for index in indexes}
         edited_s = max((source.stat().st_mtime for source in sources if source.exists()), default=0.0)
         for index in indexes:

@@ -43,8 +43,8 @@ class Detector(ABC):
         found = find_by_outline(self.history, hint)
         return next(iter(self._finish([found])), None) if found else None
 
-    def explore(self, hints: Sequence[Hint], *, anywhere: bool = True) -> list[Detection]:
-        """The balls at these hints, and new ones `anywhere`, whose search could wait until the answer was out."""
+    def explore(self, hints: Sequence[Hint], *, hurry: bool = False) -> list[Detection]:
+        """What could wait until the answer was out: the balls at these hints, and unless in a `hurry`, new ones."""
         return []
 
     def settle(self, balls: Sequence[Detection]) -> None:

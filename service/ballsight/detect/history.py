@@ -13,6 +13,7 @@ import numpy as np
 
 from ballsight.common.pool import FramePool
 from ballsight.detect.background import follow
+from ballsight.detect.correlation import best_correlation
 from ballsight.geometry.frame import Detection
 
 MIN_CONTRAST, MIN_CHANGE = 10, 12  # grey levels; noise and compression give less
@@ -33,12 +34,15 @@ class _Deferred:
     """Writes the boxes of one image as they are asked for."""
 
     def __init__(self, write: Fill) -> None:
-        self._write, self._written = write, list[Region]()
+        self._write, self._written = write, list[tuple[int, int, int, int]]()
 
     def fill(self, box: Region) -> None:
-        if not any(_holds(done, box) for done in self._written):
-            self._write(box)
-            self._written.append(box)
+        top, bottom, left, right = box[0].start, box[0].stop, box[1].start, box[1].stop
+        for own_top, own_bottom, own_left, own_right in self._written:
+            if own_top <= top and bottom <= own_bottom and own_left <= left and right <= own_right:
+                return
+        self._write(box)
+        self._written.append((top, bottom, left, right))
 
 
 class History:
@@ -130,7 +134,7 @@ class History:
         reach_px = one.diameter_px / 2 + CONTEXT_PX
         now = self.frame[self.box(one.eye, one.u_px, one.v_px, reach_px)]
         before = self.background[self.box(one.eye, one.u_px, one.v_px, reach_px + MISALIGNED_PX)]
-        return bool(now.size and _likeness(np.ascontiguousarray(now), np.ascontiguousarray(before)) > ALIKE)
+        return bool(now.size and best_correlation(np.ascontiguousarray(now), np.ascontiguousarray(before)) > ALIKE)
 
     def learn_background(self, balls: Sequence[Detection]) -> None:
         """Spares the tracked balls: a far one lingers, and would fade into the background."""
@@ -144,10 +148,6 @@ class History:
             self.background[box] = pixels
 
 
-def _holds(outer: Region, inner: Region) -> bool:
-    return all(own.start <= other.start and other.stop <= own.stop for own, other in zip(outer, inner, strict=True))
-
-
 @numba.njit(cache=True, nogil=True)
 def _contrast(image: np.ndarray, top: int, bottom: int, left: int, right: int) -> int:
     """The widest range of any channel."""
@@ -159,27 +159,6 @@ def _contrast(image: np.ndarray, top: int, bottom: int, left: int, right: int) -
                 low, high = min(low, image[y, x, channel]), max(high, image[y, x, channel])
         widest = max(widest, high - low)
     return widest
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _likeness(patch: np.ndarray, image: np.ndarray) -> float:
-    """The best correlation at any place in `image`, as by `cv2.matchTemplate`, whose set-up alone takes longer."""
-    rows, columns, best = patch.shape[0], patch.shape[1], 0.0
-    own = patch.astype(np.float32)
-    for channel in range(3):
-        own[..., channel] -= own[..., channel].mean()
-    own_rows, own_squares = own.reshape(rows, -1), (own**2).sum()
-    for top, left in np.ndindex(image.shape[0] - rows + 1, image.shape[1] - columns + 1):
-        product, squares, blue, green, red = np.float32(0), 0, 0, 0, 0
-        for row in range(rows):
-            levels = image[top + row, left : left + columns].reshape(-1)
-            for at in range(3 * columns):
-                product, squares = product + own_rows[row, at] * np.float32(levels[at]), squares + int(levels[at]) ** 2
-            for at in range(0, 3 * columns, 3):
-                blue, green, red = blue + levels[at], green + levels[at + 1], red + levels[at + 2]
-        variance = squares - (blue**2 + green**2 + red**2) / (rows * columns)
-        best = max(best, product / np.sqrt(own_squares * variance + 1))
-    return best
 
 
 def _shift(old: np.ndarray, new: np.ndarray, moved: np.ndarray, right_px: int, down_px: int, box: Region) -> None:

@@ -46,7 +46,7 @@ class Perception(Protocol):
     def take(self, rig: Rig | None) -> np.ndarray | None: ...
     def detect(self, hints: Sequence[Hint]) -> list[Detection]: ...
     def recover(self, hint: Hint) -> Detection | None: ...
-    def explore(self, hints: Sequence[Hint], *, anywhere: bool) -> list[Detection]: ...
+    def explore(self, hints: Sequence[Hint], *, hurry: bool) -> list[Detection]: ...
     def settle(self, balls: Sequence[Detection], rig: Rig | None) -> None: ...
 
 
@@ -101,10 +101,10 @@ class ImagePerception:
                 return found
         return None
 
-    def explore(self, hints: Sequence[Hint], *, anywhere: bool = True) -> list[Detection]:
-        """The balls at these further hints, and new ones `anywhere`."""
+    def explore(self, hints: Sequence[Hint], *, hurry: bool = False) -> list[Detection]:
+        """The balls at these further hints, and unless in a `hurry`, new ones."""
         with self._guarded("explore"):
-            self.observation.late = self.detector.explore(hints, anywhere=anywhere)
+            self.observation.late = self.detector.explore(hints, hurry=hurry)
         return self.observation.late
 
     def settle(self, balls: Sequence[Detection], rig: Rig | None) -> None:

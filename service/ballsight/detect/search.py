@@ -17,10 +17,12 @@ class Search(ABC):
         history.fill()
         return self.search(history, hints)
 
-    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx | None = NOWHERE) -> list[Detection]:
+    def explore(
+        self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE, *, hurry: bool = False
+    ) -> list[Detection]:
         """What `search_near` left for later. These hints are further ones.
 
-        Most new balls start in `likely`. If that is None, it looks at the hints alone.
+        Most new balls start in `likely`. In a `hurry`, it looks at the hints alone.
         """
         return []
 

@@ -40,7 +40,7 @@ class SingleDetector(Detector):
     def take(self, frame: Frame, rig: Rig | None, *, frozen: bool) -> np.ndarray | None:
         if self._repeat_check.repeats(image := self._reduce(frame.image), frame.t_capture_ns):
             return None
-        self.history.finish()
+        self.history.finish()  # the light is judged against the whole background
         image, fill = self._light.apply(image, self.history.background)
         if fill and self._ego.is_moving:  # the scene's motion is measured in even light
             fill((slice(0, len(image)), slice(0, image.shape[1])))
@@ -56,9 +56,9 @@ class SingleDetector(Detector):
         sure = hints and any(one.confidence > CLEAR_CONFIDENCE and hints[0].admits(one) for one in found)
         return found if sure else sorted(found + self.explore(()), key=lambda one: -one.confidence)
 
-    def explore(self, hints: Sequence[Hint], *, anywhere: bool = True) -> list[Detection]:
+    def explore(self, hints: Sequence[Hint], *, hurry: bool = False) -> list[Detection]:
         explored, self._explored = self._explored, True
-        return [] if explored or not anywhere else self._finish(self._search.explore(self.history, ()))
+        return [] if explored or hurry else self._finish(self._search.explore(self.history, ()))
 
     def recover(self, hint: Hint) -> Detection | None:
         return super().recover(_scaled(hint, 1 / self._scale))

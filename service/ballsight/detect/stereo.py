@@ -41,7 +41,7 @@ class StereoDetector(Detector):
         assert rig
         if frozen or self._repeat_check.repeats(frame.image, frame.t_capture_ns, eyes=2):
             return None
-        self.history.finish()
+        self.history.finish()  # the light is judged against the whole background
         image, fill = self._light.apply(frame.image, self._lit_as())
         self.history.push(image, self._shaking(rig), fill)
         self._rig = rig
@@ -60,9 +60,9 @@ class StereoDetector(Detector):
         self._found = self._finish(self._search.search_near(self.history, hints))
         return self._found
 
-    def explore(self, hints: Sequence[Hint], *, anywhere: bool = True) -> list[Detection]:
-        likely = self._rig.box_around(STRIKING_ZONE_M) if anywhere else None
-        found = self._sifted(self._search.explore(self.history, hints, likely))
+    def explore(self, hints: Sequence[Hint], *, hurry: bool = False) -> list[Detection]:
+        likely = self._rig.box_around(STRIKING_ZONE_M)
+        found = self._sifted(self._search.explore(self.history, hints, likely, hurry=hurry))
         places = missing_partners(self._rig, self._ball_diameter_m, found)
         found += self._sifted(merge(self._search.look_again(self.history, places), self._found + found))
         # Centring is slow, and only a detection that may start or extend a track needs it.

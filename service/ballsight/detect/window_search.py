@@ -46,10 +46,12 @@ class WindowSearch(Search):
         self._near = (windows := self._around(history, hints, MAX_TRACK_WINDOWS)), self._run(history, windows)
         return self._near[1]
 
-    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx | None = NOWHERE) -> list[Detection]:
+    def explore(
+        self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE, *, hurry: bool = False
+    ) -> list[Detection]:
         taken, known = self._near
         windows = self._around(history, [*hints, *self._proposed], MAX_TRACK_WINDOWS, taken)
-        if likely is not None:
+        if not hurry:
             windows += self._at_motion(history, taken + windows, likely)
         return merge(self._run(history, windows), known)
 

@@ -67,8 +67,9 @@ def forecast(
         state, covariance, physics, bounced, axis, level_m, math.nan if wall_x_m is None else wall_x_m
     )
     moments, judged = found.tolist(), {}
-    for milestone, axes in ((LANDING, ON_GROUND), (INTERCEPT, IN_PLANE if axis == X else ON_GROUND))[bool(bounced) :]:
-        if 0 <= (to_go_s := moments[milestone][T_S]) < math.inf:
+    for milestone, axes in ((LANDING, ON_GROUND), (INTERCEPT, IN_PLANE if axis == X else ON_GROUND)):
+        is_second_bounce = milestone == LANDING and bounced
+        if not is_second_bounce and 0 <= (to_go_s := moments[milestone][T_S]) < math.inf:
             whole, slopes = covariances[milestone, axes, axes], jacobians[milestone, axes]
             scales = conditions.hindsights[milestone].scales
             own = _rescale(whole, slopes, covariance, conditions.rides, to_go_s, scales)

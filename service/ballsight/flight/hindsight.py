@@ -3,13 +3,18 @@
 The filter allows for gusts, spin and bounces as measured flights need. On a still day, that is more than there is.
 """
 
+import itertools
 import math
 import statistics
 from collections import deque
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numba
 import numpy as np
+
+from ballsight.config.settings import InterceptSettings
+from ballsight.flight.milestones import INTERCEPT, LANDING
 
 # A late prediction errs mostly by gusts and an early one by noise, so each of these times to go has scales of its own.
 LEADS_S = LATE_S, EARLY_S = 0.35, 0.8
@@ -19,6 +24,7 @@ MAX_MISS_SIGMAS = 3.0  # one wild flight counts for no more
 # Of the variances across and along the error's long axis. A wrong disparity offset shifts what is seen too, so that
 # hindsight cannot see it, and must not take the stated error far down.
 MIN_SCALES, MAX_SCALE = np.array([0.2, 0.6]), 4.0
+CROSSING_S = 0.04  # an intercept this soon is as good as seen
 RECENT_FLIGHTS = 20  # for the error that is shown
 CURVATURE_PER_M = 0.04  # the likely places lie along a curve, from which a long, straight ellipse strays
 
@@ -29,11 +35,6 @@ class Prediction(NamedTuple):
     to_go_s: float
     place_m: np.ndarray
     covariance: np.ndarray  # before any scaling, and without the pose's part
-
-
-def remembered(earlier: dict[float, Prediction], newest: Prediction) -> dict[float, Prediction]:
-    """For each lead, the last prediction with that long to go."""
-    return earlier | {lead_s: newest for lead_s in LEADS_S if newest.to_go_s > lead_s}
 
 
 class Hindsight:
@@ -52,6 +53,38 @@ class Hindsight:
             self._flights[row] = min(self._flights[row] + 1, KEPT_FLIGHTS)
             self._mean_squares[row] += (squares - self._mean_squares[row]) / self._flights[row]
         self.scales = np.clip(self._mean_squares, MIN_SCALES, MAX_SCALE)
+
+
+class KeptPredictions:
+    """One flight's predictions of its landing and intercept: for each lead, the last with that long to go."""
+
+    def __init__(self, hindsights: Mapping[int, Hindsight]) -> None:
+        self._hindsights, self._kept = hindsights, {milestone: dict[float, Prediction]() for milestone in hindsights}
+        self._intercept: InterceptSettings | None = None  # that they are for
+        self._crossed_m: np.ndarray | None = None
+
+    def add(self, predictions: Mapping[int, Prediction], intercept: InterceptSettings, *, seen: bool) -> None:
+        if intercept is not self._intercept and intercept != self._intercept:
+            self._intercept, self._kept[INTERCEPT], self._crossed_m = intercept, {}, None
+        for (milestone, newest), lead_s in itertools.product(predictions.items(), LEADS_S):
+            if newest.to_go_s > lead_s:
+                self._kept[milestone][lead_s] = newest
+        if seen and (crossing := predictions.get(INTERCEPT)) and crossing.to_go_s < CROSSING_S:
+            self._crossed_m = crossing.place_m
+
+    def judge_landing(self, bounce_m: np.ndarray) -> bool:
+        """Whether there was a prediction to judge. Each is judged once."""
+        return self._judge(LANDING, bounce_m)
+
+    def judge_intercept(self) -> None:
+        if self._crossed_m is not None:
+            self._judge(INTERCEPT, self._crossed_m)
+
+    def _judge(self, milestone: int, seen_m: np.ndarray) -> bool:
+        predictions, self._kept[milestone] = self._kept[milestone], {}
+        if predictions:
+            self._hindsights[milestone].learn(predictions, seen_m)
+        return bool(predictions)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -103,11 +103,11 @@ def _drifted(
     zoom: float,
     roll_rad: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The right eye's lens, right from left, right from rectified, and both eyes from court."""
+    """The right eye's lens, right from left, rectified from right, and both eyes from court."""
     lens, axes, rolled = lens.copy(), axes.copy(), turned(right_from_left, np.array((0.0, 0.0, 1.0)), roll_rad)
     lens[FX], lens[FY] = lens[FX] / (1 + zoom), lens[FY] / (1 + zoom)
     lens[CX], lens[CY], axes[RIGHT] = lens[CX] - disparity_px, lens[CY] - row_px, product(rolled, axes[LEFT])
-    return lens, rolled, product(rolled, rectified_from_left.T), axes
+    return lens, rolled, product(rectified_from_left, rolled.T), axes
 
 
 @numba.njit(cache=True, nogil=True)
@@ -119,6 +119,14 @@ def _carried(
     for row, column in np.ndindex(3, 3):
         later_m[row] += back[column, row] * (centre_m[column] - pivot_m[column])
     return later_m, product(axes, back)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _rectified(lens: np.ndarray, axes: np.ndarray, focal_px: float, u_px: float, v_px: float) -> tuple[float, float]:
+    x, y = ray_from_pixel(lens, u_px, v_px)
+    scale_px = focal_px / (axes[2, 0] * x + axes[2, 1] * y + axes[2, 2])
+    across, down = axes[0, 0] * x + axes[0, 1] * y + axes[0, 2], axes[1, 0] * x + axes[1, 1] * y + axes[1, 2]
+    return scale_px * across, scale_px * down
 
 
 _POSED = "eye_from_court", "centres_m", "court_from_rectified"
@@ -191,11 +199,11 @@ class Rig:
         """
         (left, right), rectified_from_left = self.calibration.lenses, self.rectified_from_eye[LEFT]
         given = right, self.calibration.right_from_left, rectified_from_left, self.eye_from_court
-        right, right_from_left, right_from_rectified, axes = _drifted(*given, disparity_px, row_px, zoom, roll_rad)
+        right, right_from_left, rectified_from_right, axes = _drifted(*given, disparity_px, row_px, zoom, roll_rad)
         return self._with(
             lenses=(left, right),
             right_from_left=right_from_left,
-            rectified_from_eye=(rectified_from_left, right_from_rectified.T),
+            rectified_from_eye=(rectified_from_left, rectified_from_right),
             eye_from_court=axes,
         )
 
@@ -300,9 +308,7 @@ class Rig:
         return self.rectify_pixel(detection.eye, detection.u_px, detection.v_px)
 
     def rectify_pixel(self, eye: int, u_px: float, v_px: float) -> tuple[float, float]:
-        ray = ray_from_pixel(self.lenses[eye], u_px, v_px)
-        x, y, z = (self.rectified_from_eye[eye] @ (*ray, 1.0)).tolist()
-        return self.focal_px * x / z, self.focal_px * y / z
+        return _rectified(self.lenses[eye], self.rectified_from_eye[eye], self.focal_px, float(u_px), float(v_px))
 
     def point_at(self, left: Detection, disparity_px: float) -> np.ndarray:
         """The point in the court that has this left pixel and this disparity."""

@@ -11,10 +11,10 @@ from ballsight.config.settings import InterceptSettings, Settings
 from ballsight.flight.conditions import Conditions, weigh_calibration
 from ballsight.flight.filter import FlightFilter
 from ballsight.flight.forecast import Target, call_bounce, forecast
-from ballsight.flight.hindsight import Prediction, remembered
+from ballsight.flight.hindsight import KeptPredictions
 from ballsight.flight.launches import is_like_a_serve
 from ballsight.flight.measurements import SIGMA_PX, make_measurement
-from ballsight.flight.milestones import INTERCEPT, LANDING, MAX_BOUNCES
+from ballsight.flight.milestones import MAX_BOUNCES
 from ballsight.flight.model import GRAVITY_M_S2, POSITION, ROLLING_M_S, SPIN, VELOCITY, VX, VZ, X, Y, Z
 from ballsight.flight.one_eye_filter import OneEyeFilter
 from ballsight.geometry import court
@@ -51,7 +51,6 @@ CLOCK_SLACK_SIGMAS = 1.5  # until the poses' clock is learnt, a turn of the base
 PROBE_S = 1e-3  # for the ball's speed in the picture, by a finite difference
 
 MIN_SHOT_M = 2.0  # along the ground; a ball that is only dropped shows little
-CROSSING_S = 0.04  # an intercept this soon is as good as seen
 MIN_HOP_M = 0.15  # a lower ball is rolling
 # A ball in a hand breaks its track again and again: this many flights in a row, each shorter than this.
 CARRIED_FLIGHTS, SHORT_FLIGHT_S = 2, 0.25
@@ -101,9 +100,7 @@ class CourtTrack(Track):
         self.bounces_before = self.bounces_recorded = 0
         self.short_flights = 0  # in a row, before this one
         self.shot: Keys = {}  # the first bounce and its call, which are kept after it
-        self._predicted: dict[int, dict[float, Prediction]] = {LANDING: {}, INTERCEPT: {}}  # to be judged
-        self._intercept: InterceptSettings | None = None  # that those are for
-        self._crossed_m: np.ndarray | None = None
+        self._predictions = KeptPredictions(context.conditions.hindsights)
         self._t_moved_ns, self._moved_to = t_ns, seen[0]
         self._t_above_ns = t_ns
 
@@ -242,25 +239,10 @@ class CourtTrack(Track):
         if self.credibility.proven and travelled and landed and not self._is_elsewhere:
             if self.flight.update_conditions() and self.flight.launch and not self.bounces_before:
                 self.context.conditions.launches.learn(*self.flight.launch)
-            if self._predicted[LANDING] and (bounce := self.shot.get("first_bounce")) and self.bounces_recorded:
-                self._judge_predictions(LANDING, np.array(bounce["position"][:2]))
-                if self._is_placed:
-                    self.context.conditions.placement.learn(bounce["position"][X])
-            if self._crossed_m is not None:
-                self._judge_predictions(INTERCEPT, self._crossed_m)
-
-    def _judge_predictions(self, milestone: int, seen_m: np.ndarray) -> None:
-        if predictions := self._predicted[milestone]:
-            self.context.conditions.hindsights[milestone].learn(predictions, seen_m)
-        self._predicted[milestone] = {}
-
-    def _remember(self, predictions: dict[int, Prediction], intercept: InterceptSettings) -> None:
-        if intercept is not self._intercept and intercept != self._intercept:
-            self._intercept, self._predicted[INTERCEPT], self._crossed_m = intercept, {}, None
-        for milestone, newest in predictions.items():
-            self._predicted[milestone] = remembered(self._predicted[milestone], newest)
-        if self.seen and (crossing := predictions.get(INTERCEPT)) and crossing.to_go_s < CROSSING_S:
-            self._crossed_m = crossing.place_m
+            bounce = self.shot.get("first_bounce") if self.bounces_recorded else None
+            if bounce and self._predictions.judge_landing(np.array(bounce["position"][:2])) and self._is_placed:
+                self.context.conditions.placement.learn(bounce["position"][X])
+            self._predictions.judge_intercept()
 
     def note_first_bounce(self, t_ns: int, contact: np.ndarray) -> None:
         """As it was measured. So soon after it, the ball's own place is as uncertain as the bounce's."""
@@ -340,7 +322,7 @@ class CourtTrack(Track):
                 mean, covariance = conditions.placement.reweigh(mean, covariance, flight.physics)
         target = self._target(intercept)
         keys, judged = forecast(mean, covariance, own, conditions, self.bounces, self.t_ns, target)
-        self._remember(judged, intercept)
+        self._predictions.add(judged, intercept, seen=bool(self.seen))
         for moment in filter(None, map(keys.get, ("landing", "intercept"))):
             moment["t_sigma_ns"] = round(math.hypot(moment["t_sigma_ns"], self._delay_sigma_s * 1e9))
         if not self.bounces:

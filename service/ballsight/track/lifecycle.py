@@ -28,6 +28,7 @@ SIZE_BLUR_PX = 3.0  # blur hides the size of a ball this small
 MAX_SIZE_MISMATCH = 0.7  # log ratio: a detection of half or twice the expected size is another object
 # The terms of a match's cost, which is roughly minus its log likelihood.
 DISTANCE_WEIGHT, SIZE_WEIGHT, CONFIDENCE_WEIGHT = 3.0, 2.0, 2.0
+
 Recover = Callable[[Hint], Detection | None]
 Keys = dict[str, Any]  # some keys of a message
 
