@@ -9,7 +9,7 @@ from ballsight.common.giving_way import GivingWay
 
 @pytest.mark.parametrize(
     ("idle", "from_ms", "until_ms"),
-    [(True, 5, 5), (False, 5, 14), (True, 19.5, 21), (False, 30, 30)],
+    [(True, 5, 5), (False, 5, 1005), (True, 19.5, 21), (True, 30, 30)],
     ids=["between frames", "a busy loop is waited for, within a limit", "a frame is due", "the frames have stopped"],
 )
 def test_a_background_thread_waits_for_the_frame_loop(monkeypatch, idle, from_ms, until_ms):

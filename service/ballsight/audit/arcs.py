@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
+import numpy as np
+
+from ballsight.flight.measurements import make_measurement
 from ballsight.geometry.frame import LEFT, RIGHT, Detection
 from ballsight.geometry.mount import Viewpoint
 
@@ -19,13 +22,18 @@ DISPARITY_STRAY_PX, DISPARITY_STRAY_SHARE = 1.0, 0.25
 MIN_POINTS = 6
 
 
-class ArcPoint(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class ArcPoint:
+    """All that is needed of it is worked out at once, since a whole arc would take longer than a frame."""
+
     view: Viewpoint
-    pair: tuple[Detection, Detection]
+    diameter_px: float
     u_px: float  # rectified, in the left eye
     v_px: float
     disparity_px: float
     row_error_px: float
+    place_m: np.ndarray
+    measurement: np.ndarray  # in seconds from its own frame
 
 
 Arc = list[ArcPoint]
@@ -37,11 +45,17 @@ def _points(view: Viewpoint, detections: Sequence[Detection]) -> list[ArcPoint]:
     points = []
     for left, (u_px, v_px) in [found for found in strong if found[0].eye == LEFT][:MAX_PAIRS]:
         options = [
-            ArcPoint(view, (left, right), u_px, v_px, u_px - right_u_px, v_px - right_v_px)
+            (right, u_px - right_u_px, v_px - right_v_px)
             for right, (right_u_px, right_v_px) in strong
             if right.eye == RIGHT and u_px - right_u_px > MIN_DISPARITY_PX and abs(v_px - right_v_px) < MAX_ROW_ERROR_PX
         ]
-        points += sorted(options, key=lambda point: abs(point.row_error_px) + point.disparity_px)[:1]
+        if options:
+            right, disparity_px, row_error_px = min(options, key=lambda option: option[1] + abs(option[2]))
+            place_m = view.rig.point_at(left, disparity_px)
+            measurement = make_measurement(view.rig, 0.0, (left, right), place_m, view.delay_sigma_s)
+            points.append(
+                ArcPoint(view, left.diameter_px, u_px, v_px, disparity_px, row_error_px, place_m, measurement)
+            )
     return points
 
 
@@ -62,7 +76,7 @@ def _stray(arc: Arc, point: ArcPoint) -> float:
         / (last.view.t_ns - before.view.t_ns)
     )
     return abs(step_px - expected_px) / (
-        STRAY_PX + STRAY_STEPS * abs(expected_px) + STRAY_DIAMETERS * point.pair[LEFT].diameter_px
+        STRAY_PX + STRAY_STEPS * abs(expected_px) + STRAY_DIAMETERS * point.diameter_px
     )
 
 

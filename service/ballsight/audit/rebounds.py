@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ballsight.audit.arcs import Arc, ArcPoint
+from ballsight.audit.arcs import Arc
 from ballsight.config.settings import Settings
 from ballsight.flight import model
 from ballsight.flight.conditions import Conditions
 from ballsight.flight.launches import spin_prior
-from ballsight.flight.measurements import CENTRE, SEEN_S, make_measurement
+from ballsight.flight.measurements import CENTRE, SEEN_S
 from ballsight.flight.model import DISPARITY_PX, GRAVITY_M_S2, SPIN, VELOCITY, Z
 from ballsight.flight.parabola import Parabola, fit_parabola
 from ballsight.flight.refit import FitWindow, gauss_newton
@@ -49,23 +49,16 @@ class GroundCheck(NamedTuple):
 
 
 def _measurements(arc: Arc, t_zero_ns: int) -> np.ndarray:
-    rows = []
-    for (t_ns, rig, _, delay_sigma_s), pair, *_ in arc:
-        assert rig
-        rows.append(make_measurement(rig, (t_ns - t_zero_ns) / 1e9, pair, rig.triangulate(*pair), delay_sigma_s))
-    return np.array(rows)
-
-
-def _place_m(point: ArcPoint) -> np.ndarray:
-    assert point.view.rig
-    return point.view.rig.triangulate(*point.pair)
+    measurements = np.array([point.measurement for point in arc])
+    measurements[:, :, SEEN_S] += [[(point.view.t_ns - t_zero_ns) / 1e9] for point in arc]
+    return measurements
 
 
 def find_rebound(first: Arc, second: Arc) -> Rebound | None:
     """If the second is the first's ball after it has met something level."""
     t_zero_ns, rig = first[-1].view.t_ns, first[-1].view.rig
     assert rig
-    gap_s, near_m = (second[0].view.t_ns - t_zero_ns) / 1e9, _place_m(first[-1])
+    gap_s, near_m = (second[0].view.t_ns - t_zero_ns) / 1e9, first[-1].place_m
     range_m = math.dist(near_m, rig.centres_m[LEFT])
     if not 0 < gap_s < MAX_BOUNCE_GAP_S or range_m > MAX_RANGE_M:
         return None
@@ -73,11 +66,11 @@ def find_rebound(first: Arc, second: Arc) -> Rebound | None:
     falling, rising = _measurements(first[:-1], t_zero_ns), _measurements(second[1:], t_zero_ns)
     start = min(int((falling[:, LEFT, SEEN_S] < -SPAN_S).sum()), max(0, len(falling) - SPAN_POINTS))
     end = max(int((rising[:, LEFT, SEEN_S] < gap_s + SPAN_S).sum()), min(len(rising), SPAN_POINTS))
-    before = fit_parabola(falling[start:], _place_m(first[start]), _place_m(first[-2]))
-    after = fit_parabola(rising[:end], _place_m(second[1]), _place_m(second[end]))
+    before = fit_parabola(falling[start:], first[start].place_m, first[-2].place_m)
+    after = fit_parabola(rising[:end], second[1].place_m, second[end].place_m)
     # They meet where the camera sees them in one direction, which is known far better than their depths.
     times_s = np.linspace(falling[-1, LEFT, SEEN_S], rising[0, LEFT, SEEN_S], 101)
-    rays = [np.array([arc.position_at(t_s) for t_s in times_s]) - rig.centres_m[LEFT] for arc in (before, after)]
+    rays = [arc.position_at(times_s) - rig.centres_m[LEFT] for arc in (before, after)]
     ones = [ray / np.linalg.norm(ray, axis=1, keepdims=True) for ray in rays]
     t_s = float(times_s[np.linalg.norm(ones[0] - ones[1], axis=1).argmin()])
     arriving, leaving, down = before.velocity_at(t_s), after.velocity_at(t_s), -math.copysign(1, before.fall_m_s2)

@@ -4,10 +4,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
-# As shares of the time between frames. It waits no longer for the loop, so that it gets done on a busy computer too;
-# and it stops this long on each side of the instant at which a frame is due.
-MAX_BUSY_SHARE, DUE_SHARE = 0.7, 0.06
+PATIENCE_S = 1.0  # then it stops waiting, so that its work gets done on a computer that is never idle
+DUE_SHARE = 0.06  # of the time between frames: it also waits this long on each side of the instant when a frame is due
 NAP_S = 0.001
 
 
@@ -26,18 +26,15 @@ class GivingWay:
 
     @contextmanager
     def in_this_thread(self) -> Iterator[None]:
-        sys.setprofile(self._pause)  # which is called around every function
+        sys.setprofile(partial(self._pause, time.monotonic() + PATIENCE_S))  # which is called around every function
         try:
             yield
         finally:
             sys.setprofile(None)
 
-    def _pause(self, *_: object) -> None:
-        while True:
-            since_s, period_s = time.monotonic() - self._t_frame_s, self._period_s
-            if (
-                not (self._busy and since_s < MAX_BUSY_SHARE * period_s)
-                and abs(since_s - period_s) >= DUE_SHARE * period_s
-            ):
+    def _pause(self, t_last_s: float, *_: object) -> None:
+        while (now_s := time.monotonic()) < t_last_s:
+            is_due = abs(now_s - self._t_frame_s - self._period_s) < DUE_SHARE * self._period_s
+            if not (self._busy or is_due):
                 return
             time.sleep(NAP_S)

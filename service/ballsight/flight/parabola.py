@@ -31,8 +31,8 @@ class Parabola(NamedTuple):
     covariance: np.ndarray
     misfit: float  # the mean square, in standard deviations
 
-    def position_at(self, t_s: float) -> np.ndarray:
-        position: np.ndarray = np.power(t_s - self.t_s, (0, 1, 2)) * (1, 1, 0.5) @ self.terms.reshape(3, 3)
+    def position_at(self, t_s: float | np.ndarray) -> np.ndarray:
+        position: np.ndarray = np.power.outer(t_s - self.t_s, (0, 1, 2)) * (1, 1, 0.5) @ self.terms.reshape(3, 3)
         return position
 
     def velocity_at(self, t_s: float) -> np.ndarray:

@@ -77,8 +77,8 @@ def _placed(
     rectified_from_left: np.ndarray,
     position_m: np.ndarray,
     left_from_court: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of a rig that depend on its pose: `_POSED`."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each eye from court, and each eye's centre."""
     axes, centres_m = np.empty((2, 3, 3)), np.empty((2, 3))
     right_from_court = product(right_from_left, left_from_court)
     for row in range(3):
@@ -89,7 +89,7 @@ def _placed(
                 right_from_court[row, column],
             )
             centres_m[RIGHT, row] += left_from_court[column, row] * rectified_from_left[0, column] * baseline_m
-    return axes, centres_m, product(rectified_from_left, left_from_court).T
+    return axes, centres_m
 
 
 @numba.njit(cache=True, nogil=True)
@@ -129,7 +129,28 @@ def _rectified(lens: np.ndarray, axes: np.ndarray, focal_px: float, u_px: float,
     return scale_px * across, scale_px * down
 
 
-_POSED = "eye_from_court", "centres_m", "court_from_rectified"
+@numba.njit(cache=True, nogil=True)
+def _in_court(
+    rectified_m: tuple[float, float, float], rectified_from_eye: np.ndarray, centre_m: np.ndarray, axes: np.ndarray
+) -> np.ndarray:
+    point_m = centre_m.copy()
+    for rectified, own, court in np.ndindex(3, 3, 3):
+        point_m[court] += rectified_m[rectified] * rectified_from_eye[rectified, own] * axes[own, court]
+    return point_m
+
+
+@numba.njit(cache=True, nogil=True)
+def _projected(
+    lens: np.ndarray, widest: float, position_m: np.ndarray, centre_m: np.ndarray, axes: np.ndarray
+) -> tuple[float, float, float]:
+    """The pixel and the depth. The pixel is NaN where the lens does not see."""
+    x = y = depth_m = 0.0
+    for axis in range(3):
+        offset_m = position_m[axis] - centre_m[axis]
+        x, y, depth_m = x + axes[0, axis] * offset_m, y + axes[1, axis] * offset_m, depth_m + axes[2, axis] * offset_m
+    if depth_m < NEAREST_M or math.hypot(x, y) > widest * depth_m:
+        return math.nan, math.nan, depth_m
+    return (*pixel_from_ray(lens, x / depth_m, y / depth_m), depth_m)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +169,6 @@ class Rig:
     widest_rays: tuple[float, ...]
     eye_from_court: np.ndarray  # a rotation for each eye
     centres_m: np.ndarray
-    court_from_rectified: np.ndarray
     motion: BaseMotion | None = None  # of the base that carries it
     shake: np.ndarray | None = None  # in the left eye's axes: a turn that the pose includes, and its rate
     shake_sigma_px: float = 0.0
@@ -175,7 +195,8 @@ class Rig:
             np.ascontiguousarray(calibration.right_from_left, float),
             (rectified_from_left, rectified_from_left @ calibration.right_from_left.T),
             tuple(map(widest_ray, calibration.lenses)),
-            **dict.fromkeys(_POSED, np.zeros(0)),  # type: ignore[arg-type]
+            eye_from_court=np.zeros(0),
+            centres_m=np.zeros(0),
         )
         return unplaced.moved_to(position_m, court_from_left)
 
@@ -186,8 +207,8 @@ class Rig:
 
     def _posed(self, position_m: np.ndarray, left_from_court: np.ndarray, **fields: Any) -> Rig:
         pose = np.ascontiguousarray(position_m, float), np.ascontiguousarray(left_from_court, float)
-        posed = _placed(self.right_from_left, self.baseline_m, self.rectified_from_eye[LEFT], *pose)
-        return self._with(**dict(zip(_POSED, posed, strict=True)), **fields)
+        axes, centres_m = _placed(self.right_from_left, self.baseline_m, self.rectified_from_eye[LEFT], *pose)
+        return self._with(eye_from_court=axes, centres_m=centres_m, **fields)
 
     def moved_to(self, position_m: np.ndarray, court_from_left: np.ndarray, motion: BaseMotion | None = None) -> Rig:
         return self._posed(position_m, court_from_left.T, motion=motion, shake=None, shake_sigma_px=0.0)
@@ -280,14 +301,12 @@ class Rig:
 
     def project(self, eye: int, position_m: np.ndarray) -> Place | None:
         """Pixel and depth of a point in the court, or None if it is out of this eye's sight."""
+        position_m = np.ascontiguousarray(position_m, float)
         place = self._project(eye, position_m, self.centres_m[eye], self.eye_from_court[eye])
         return self._project(eye, position_m, *self.pose_at_row(eye, place.v_px)) if place and self.motion else place
 
     def _project(self, eye: int, position_m: np.ndarray, centre_m: np.ndarray, axes: np.ndarray) -> Place | None:
-        x, y, depth_m = (axes @ (position_m - centre_m)).tolist()
-        if depth_m < NEAREST_M or math.hypot(x, y) > self.widest_rays[eye] * depth_m:
-            return None
-        u_px, v_px = pixel_from_ray(self.lenses[eye], x / depth_m, y / depth_m)
+        u_px, v_px, depth_m = _projected(self.lenses[eye], self.widest_rays[eye], position_m, centre_m, axes)
         return Place(u_px, v_px, depth_m) if -1 < u_px < self.width_px and -1 < v_px < self.height_px else None
 
     def box_around(self, corners_m: np.ndarray) -> BoxPx:
@@ -312,11 +331,9 @@ class Rig:
 
     def point_at(self, left: Detection, disparity_px: float) -> np.ndarray:
         """The point in the court that has this left pixel and this disparity."""
-        ray = np.array([*self.rectify(left), self.focal_px])
-        offset_m = self.court_from_rectified @ ray * (self.baseline_m / disparity_px)
-        centre_m, axes = self.pose_at_row(LEFT, left.v_px)
-        point: np.ndarray = centre_m + axes.T @ self.eye_from_court[LEFT] @ offset_m
-        return point
+        (u_px, v_px), m_per_px = self.rectify(left), self.baseline_m / disparity_px
+        rectified_m = u_px * m_per_px, v_px * m_per_px, self.focal_px * m_per_px
+        return _in_court(rectified_m, self.rectified_from_eye[LEFT], *self.pose_at_row(LEFT, left.v_px))
 
     def locate(self, seen: Sequence[Detection], ball_diameter_m: float) -> np.ndarray:
         """A ball's place by both eyes; or roughly, by its size in the left one."""

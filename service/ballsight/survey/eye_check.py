@@ -105,7 +105,8 @@ def check_eyes(image: np.ndarray, rig: Rig) -> EyeCheck | None:
 
 def _is_too_far(rig: Rig, rows: np.ndarray, offset_px: float) -> bool:
     """Whether what lies under the horizon has far less disparity than the ground there would."""
-    dips = -np.column_stack([rows[:, :2] / rig.focal_px, np.ones(len(rows))]) @ rig.court_from_rectified[2]
+    up = rig.rectified_from_eye[LEFT] @ rig.eye_from_court[LEFT][:, 2]
+    dips = -np.column_stack([rows[:, :2] / rig.focal_px, np.ones(len(rows))]) @ up
     ground_px, low = rig.focal_px * rig.baseline_m * dips / rig.centres_m[LEFT, 2], dips > MIN_DIP
     too_far = MAX_TIMES_TOO_FAR * (np.maximum(rows[low, 2], 0) + offset_px) < ground_px[low]
     needed = 2 if rig.baseline_m > USUAL_BASELINE_M else MIN_MATCHES / 2  # a plain court has few corners
