@@ -5,7 +5,8 @@ from collections import deque
 
 import numpy as np
 
-from ballsight.flight.model import VELOCITY, VX, VY, VZ, X, Z
+from ballsight.flight.launches import SERVE_HEIGHTS_M
+from ballsight.flight.model import GRAVITY_M_S2, VELOCITY, VX, VY, VZ, X, Z
 from ballsight.flight.parabola import LEVEL_ACCELERATION, Parabola, air_sigma_m_s2, fit_parabola
 from ballsight.geometry import court
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS
@@ -23,8 +24,8 @@ SPAN_S = 0.4  # the measurements that are judged together
 PROOF_S, BOUNCING_M = 0.35, 0.4
 # Gravity takes about 0.15 s to show, which a robot cannot spare. Meanwhile what is as fast as a shot is taken for one.
 # Far away its speed is slow to show too. So within the opponent's reach, it is enough that it may be coming that fast.
-# If it comes down as quickly as rain does, it can only be a serve, and must start behind the service line.
-SHOT_M_S, SPEED_SIGMAS, RAIN_M_S = 9.0, 2.0, 3.0
+# If it starts overhead, as birds do, or comes down as quickly as rain, it must be a serve from behind the service line.
+SHOT_M_S, SPEED_SIGMAS, RAIN_M_S, OVERHEAD_M = 9.0, 2.0, 3.0, SERVE_HEIGHTS_M[0]
 
 
 class Credibility:
@@ -53,7 +54,8 @@ class Credibility:
         self._falls = not steers and (shown or (self._falls and log_odds > 0))
         self.proven = self._falls and bool(span_s > PROOF_S or place_m[Z] < BOUNCING_M)
         refuted = log_odds < REFUTED_LOG_ODDS or arc.misfit > MISMATCHED_MISFIT
-        self.credible = self._falls or (not refuted and (self.vouched or _is_fast(arc, self._start_m)))
+        likely = self._falls or (not refuted and (self.vouched or _is_fast(arc, self._start_m)))
+        self.credible = likely and (self.proven or self.vouched or not _can_wait(arc, t_s, self._start_m))
 
     def outlast(self, seen_s: float) -> None:
         self.proven |= self.vouched and self.credible and seen_s > PROOF_S
@@ -66,8 +68,15 @@ def _log_odds(arc: Parabola, span_s: float) -> float:
     return (fall_m_s2**2 / other - (fall_m_s2 - BALL_FALL_M_S2) ** 2 / ball - math.log(ball / other)) / 2
 
 
+def _can_wait(arc: Parabola, t_s: float, start_m: np.ndarray) -> bool:
+    """Whether it was first seen out of any racket's reach, and as a ball would still be there once it was proven."""
+    later_m = arc.position_at(t_s)[Z] + arc.velocity_at(t_s)[Z] * PROOF_S - GRAVITY_M_S2 * PROOF_S**2 / 2
+    return bool(min(start_m[Z], later_m) > court.REACH_M)
+
+
 def _is_fast(arc: Parabola, start_m: np.ndarray) -> bool:
-    opponents_x_m = court.NET_X_M + (court.SERVICE_LINE_M if arc.terms[VZ] < -RAIN_M_S else 0)
+    only_a_serve = start_m[Z] > OVERHEAD_M or arc.terms[VZ] < -RAIN_M_S
+    opponents_x_m = court.NET_X_M + (court.SERVICE_LINE_M if only_a_serve else 0)
     coming_m_s = SPEED_SIGMAS * math.sqrt(arc.covariance[VX, VX]) - arc.terms[VX]
     slack_m_s = SPEED_SIGMAS * math.sqrt(arc.covariance[VX, VX] + arc.covariance[VY, VY])
     least_m_s = math.hypot(arc.terms[VX], arc.terms[VY]) - slack_m_s
