@@ -17,7 +17,7 @@ from ballsight.sim import hardships
 from ballsight.sim.filming import SimSource
 from ballsight.sim.ideal import detections_of, track_ideally
 from ballsight.sim.mistakes import MISTAKES, SetUp, knocked
-from ballsight.sim.physics import Trajectory, fly
+from ballsight.sim.physics import TICK_S, Trajectory, fly
 from ballsight.sim.rally import Rally, drives
 from ballsight.sim.riding import ScriptedSim
 from ballsight.tools.evaluate.scenes import summarise, truths_of
@@ -190,6 +190,15 @@ def test_what_does_not_fly_like_a_ball_is_dropped_and_teaches_nothing(kind, most
     states = states_of(SimSource(Rally(11, (), strays)), court=NO_LINES)
     assert sum(state.status != "searching" for state in states) <= most_frames * len(strays)
     assert abs(states[-1].health.disparity_offset_px) < 0.05
+
+
+@pytest.mark.parametrize(("start_m", "beat_m"), [((15, 1, 2.8), 0.0), ((14, -2, 5.5), 0.03)], ids=["gliding", "high"])
+def test_a_bird_over_the_opponents_half_is_never_in_play(start_m, beat_m):
+    times_s = np.arange(0, 0.8, TICK_S)[:, None]
+    bird = Trajectory(0.1, start_m + times_s * (-4, 4, 0) + np.cos(2 * np.pi * 3 * times_s) * (0, 0, beat_m))
+    states = list(track_ideally(Rally(0, (bird,)), sim_rig(), Settings()))
+    assert any(state.others for state in states)
+    assert not any(state.ball for state in states)
 
 
 def test_a_ball_beyond_the_far_fence_is_not_drawn_into_the_court():
