@@ -13,26 +13,29 @@ import pytest
 
 from ballsight import InputError, Tracker
 from ballsight.app.options import Options
+from ballsight.app.other_camera import source_of
 from ballsight.app.playback import Playback
 from ballsight.app.replay import replay
+from ballsight.audit.tally_of_play import PlayTally
 from ballsight.cli.main import main
 from ballsight.config.settings import CameraSettings, OneCameraSettings, Settings
 from ballsight.config.settings_file import load_settings, parse_settings
 from ballsight.flight.conditions import Conditions
 from ballsight.flight.forecast import Target, call_bounce
+from ballsight.geometry.frame import Detection
 from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.reports import CameraReport
 from ballsight.record.reader import Recording
 from ballsight.sim.filming import OneEyeSim
 from ballsight.sim.ideal import detections_of, track_ideally
-from ballsight.sim.physics import fly
+from ballsight.sim.physics import TICK_S, Trajectory, fly
 from ballsight.sim.rally import PAUSE_S, SERVE, Rally, drives
 from ballsight.sim.scenery import render_court
 from ballsight.tools.evaluate.scenes import summarise, truths_of
 from ballsight.track.court_track import CourtTrack, TrackContext
 from ballsight.track.fusion import MultiCameraTracker
 from ballsight.track.ledger import Ledger
-from ballsight_proto import BallState, Subscriber
+from ballsight_proto import BallState, Event, Subscriber
 from clients import until
 from helpers import COMMAND, SIM_POSE, ball_before, free_endpoint, make_pipeline, refused, running, sim_rig
 
@@ -41,7 +44,7 @@ SIDE = "[other_cameras.side]\nposition = [8, -8, 2.2]\nyaw_deg = 58\npitch_deg =
 SMALL = 'resolution = "VGA"\n'
 
 
-def fused(rally, main_sees=None, side_sees=None, true_pose=SIDE_POSE, lag_s=0.0, delay=lambda index: 1):
+def fused(rally, main_sees=None, side_sees=None, true_pose=SIDE_POSE, lag_s=0.0, delay=lambda index: 1, clutter=()):
     """From noisy true centres. The side camera's stamps are `lag_s` early, and each report `delay` frames late."""
     rig, settings = sim_rig(), parse_settings(SIDE, Path("c"))
     tracker, states, under_way = MultiCameraTracker(ledger := Ledger(), settings), [], {}
@@ -57,7 +60,7 @@ def fused(rally, main_sees=None, side_sees=None, true_pose=SIDE_POSE, lag_s=0.0,
         tracker.catch_up(view, [], lambda _: None)
         stamped = states[-1].model_copy(update={"t_capture_ns": t_ns - round(lag_s * 1e9)})
         if (late := delay(index)) is not None:
-            report = CameraReport.of("side", stamped, rig.at_pose(SIDE_POSE), side, [])
+            report = CameraReport.of("side", stamped, rig.at_pose(SIDE_POSE), side, clutter)
             under_way.setdefault(index + late, []).append(report)
         tracker.hear(t_ns, under_way.pop(index, []))
     return states, summarise([(truths_of(rally, 2.0), states)])
@@ -252,3 +255,44 @@ def test_a_pair_counts_once_although_other_cameras_have_a_frame_settled_twice():
             track.settle()
         shares.append(track._depth.miss_share)
     assert shares[0] == shares[1] < 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_young_flight_does_not_take_the_opponent_for_its_ball_in_the_side_view(seed):
+    rally, side = drives(seed, 1), sim_rig().at_pose(SIDE_POSE)
+    shot = rally.shots[0]
+    first_m = shot.at(math.ceil(shot.t_start_s * 60) / 60)
+    opponent_m = first_m + 0.04 * (first_m - sim_rig().centres_m[0])  # in line with it, for the main camera
+    clutter = [Detection(eye, *side.project(eye, opponent_m)[:2], 2.0, 0.5, "yolobr", 0.1) for eye in (0, 1)]
+    late = replace(rally, hidden_s=((0, shot.t_start_s + 0.08, (0, 1)),))
+    (_, busy), (_, bare) = fused(rally, side_sees=late, clutter=clutter), fused(rally, side_sees=late)
+    assert busy["landing_hit+0.2s_m"] == pytest.approx(bare["landing_hit+0.2s_m"])
+
+
+def test_a_far_speck_does_not_take_the_place_of_a_ball_that_is_flying_away():
+    ours = fly(0.1, np.array([2.0, 0, 1]), np.array([16.0, 0, 6]), bounces=1)
+    shoe = Trajectory(0.7, np.linspace((22.0, 2, 0.3), (21.9, 2.2, 0.3), round(0.07 / TICK_S)))
+    for seed in range(5):
+        states = list(track_ideally(Rally(seed, (ours,), (shoe,)), sim_rig(), Settings()))
+        assert any(state.others for state in states)
+        assert {state.ball.id for state in states if state.ball} == {1}
+
+
+def test_a_ball_behind_the_court_has_no_events_and_only_the_ball_in_play_is_counted():
+    rally = drives(2, 1)
+    behind = fly(0.1, np.array([31.0, -3, 1.5]), np.array([0.0, 4, 1]))
+    states, tally = list(track_ideally(replace(rally, strays=(behind,)), sim_rig(), Settings())), PlayTally()
+    assert any(state.others for state in states)
+    assert not [event for state in states for event in state.events if event.kind != "lost" and event.position[0] > 24]
+    states = list(track_ideally(rally, sim_rig(), Settings()))
+    stray = Event(id=99, kind="bounce", ball_id=99, t_ns=0, position=(9, 0, 0))
+    for state in states:
+        tally.note(state.model_copy(update={"events": (*state.events, stray)}))
+    bounces = {event for state in states for event in state.events if event.kind == "bounce"}
+    assert bounces and f"Bounces: {len(bounces)}." in tally.sentence()
+
+
+def test_the_main_cameras_video_is_refused_as_another_cameras(tmp_path):
+    (video := tmp_path / "main.mp4").touch()
+    with pytest.raises(InputError, match="main camera's video"):
+        source_of("side", parse_settings(f'{SIDE}source = "{video}"', Path("c")), str(video))

@@ -90,6 +90,16 @@ def test_the_report_scores_without_truth_and_shows_a_shot(session, page, tmp_pat
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+def test_the_report_gives_dropped_frames_as_a_share_of_all_frames(session, tmp_path):
+    states = [
+        state.model_copy(update={"health": state.health.model_copy(update={"frames_dropped": index + 1})})
+        for index, state in enumerate(session[1].states[::2])
+    ]
+    (path := tmp_path / "a.jsonl").write_text("".join(state.model_dump_json() + "\n" for state in states))
+    assert main(["report", str(path), "--out", str(tmp_path / "a.html")]) == 0
+    assert "50% of the frames were dropped" in (tmp_path / "a.html").read_text()
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_report_takes_tracks_lines(session, tmp_path, capfd, encoding):
     lines = "".join(state.model_dump_json() + "\r\n" for state in session[1].states)

@@ -95,4 +95,6 @@ def test_corners_out_of_order_and_a_missing_size_are_refused(behind, tmp_path, c
     assert "--size" in refused(capfd, "wall", behind[1], *outputs)
     corners = np.ravel(behind[0].corners_px[::-1])
     assert "top left, top right" in refused(capfd, "wall", behind[1], *outputs, "--size", 5, 3, "--corners", *corners)
+    from_top_right = 436, 41, 438, 206, 230, 210, 228, 50
+    assert "top left" in refused(capfd, "wall", behind[1], *outputs, "--size", 5, 3, "--corners", *from_top_right)
     assert not list(tmp_path.iterdir())

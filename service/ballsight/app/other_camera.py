@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from ballsight.app.assembly import assemble
 from ballsight.app.opening import is_sim, open_source
@@ -37,6 +38,8 @@ def source_of(name: str, settings: Settings, main_source: str) -> str:
         )
     if is_sim(source) and not settings.other_cameras[name].position:
         raise InputError("a simulated camera needs a place: set position and yaw_deg")
+    if not is_sim(source) and Path(source).is_file() and Path(source).resolve() == Path(main_source).resolve():
+        raise InputError(f"its source {source} is the main camera's video: give this camera's own")
     return main_source if is_sim(source) else source
 
 

@@ -66,7 +66,7 @@ def _check(calibration: Calibration) -> None:
         if max(abs(lens[CX] / width_px - 0.5), abs(lens[CY] / height_px - 0.5)) > 0.12:
             raise ValueError(
                 f"its centre ({lens[CX]:.0f}, {lens[CY]:.0f}) does not suit {2 * width_px}x{height_px} frames: "
-                "use a calibration made at this size"
+                "give frames that hold both eyes, and a calibration made at their size"
             )
     baseline_m = np.linalg.norm(calibration.translation_m)
     if not BASELINE_RANGE_M[0] <= baseline_m <= BASELINE_RANGE_M[1]:

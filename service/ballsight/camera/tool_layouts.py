@@ -58,7 +58,8 @@ def _check_size(document: Document, size_px: SizePx) -> None:
     if stated and stated != list(size_px):
         raise ValueError(
             f"it is for eyes of {'x'.join(f'{side:g}' for side in stated)}, and {2 * size_px[0]}x{size_px[1]} frames "
-            f"have eyes of {size_px[0]}x{size_px[1]}: use a calibration made at this size"
+            f"have eyes of {size_px[0]}x{size_px[1]}: "
+            "give frames that hold both eyes, and a calibration made at their size"
         )
 
 

@@ -163,7 +163,8 @@ class WallSettings(_Section):
         corners = [complex(*corner) for corner in self.corners_px]
         sides = [corners[n] - corners[n - 1] for n in range(4)]
         clockwise = all((sides[n - 1].conjugate() * sides[n]).imag > 0 for n in range(4))
-        if not (clockwise and sides[1].real > 0 and sides[2].imag > 0):
+        down = sides[2] - sides[0]  # a wall's sides stay upright, from whatever angle it is seen
+        if not (clockwise and down.imag > abs(down.real)):
             raise ValueError("give the corners in the order top left, top right, bottom right, bottom left")
         if not all(left < right and bottom < top for left, bottom, right, top in self.zones.values()):
             raise ValueError("give each zone as left, bottom, right, top")

@@ -120,6 +120,7 @@ class FlightFilter:
         """One of any nearby instant, which `surprise` has let through. It counts from the next `settle`."""
         if self._window:
             self._window.measurements.append(measurement)
+            self._origin = None  # a second view shows the distance better, and a wrong origin would shut it out
         else:
             self._filter(measurement)
         self.measurements += 1

@@ -44,8 +44,10 @@ class Verified(Search):
     def search_near(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         return self._passing(history, self._first.search_near(history, hints))
 
-    def explore(self, history: History, hints: Sequence[Hint], likely: BoxPx | None = NOWHERE) -> list[Detection]:
-        return self._passing(history, self._first.explore(history, hints, likely))
+    def explore(
+        self, history: History, hints: Sequence[Hint], likely: BoxPx = NOWHERE, *, hurry: bool = False
+    ) -> list[Detection]:
+        return self._passing(history, self._first.explore(history, hints, likely, hurry=hurry))
 
     def look_again(self, history: History, hints: Sequence[Hint]) -> list[Detection]:
         return self._passing(history, self._first.look_again(history, hints))

@@ -23,7 +23,7 @@ from ballsight.geometry.lens import pixel_from_ray
 from ballsight.geometry.mount import Viewpoint
 from ballsight.geometry.pairing import pair_cost
 from ballsight.geometry.rig import Rig
-from ballsight.track.credibility import BOUNCING_M, Credibility
+from ballsight.track.credibility import BOUNCING_M, SPEED_SIGMAS, Credibility
 from ballsight.track.lifecycle import CONFIRM_MEASUREMENTS, Keys, Track
 from ballsight.track.stereo_depth import StereoDepth
 
@@ -132,6 +132,11 @@ class CourtTrack(Track):
     def is_established(self) -> bool:
         """Raindrops are confirmed too, and could fill the list."""
         return bool(self.id and self.credibility.credible)
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it may be a ball on this court. Nothing else has hits or bounces to report."""
+        return self.credibility.credible and not self._is_elsewhere
 
     @property
     def _is_elsewhere(self) -> bool:
@@ -288,7 +293,9 @@ class CourtTrack(Track):
         flies = self.credibility.credible and placed and clear
         if hop_m < MIN_HOP_M or self._is_elsewhere or carried or not flies:
             return 0.0
-        coming = state[VX] < 0 and state[X] > intercept.plane_x and self.bounces < MAX_BOUNCES
+        # A far speck's first speeds are noise, which must not take the robot's attention from the real ball.
+        toward_us = state[VX] < -SPEED_SIGMAS * math.sqrt(self.flight.covariance[VX, VX])
+        coming = toward_us and state[X] > intercept.plane_x and self.bounces < MAX_BOUNCES
         missing = self._missing_s(self.t_ns) > MISSING_S
         if missing and not coming:  # it has most likely been hit, so its forecast is stale
             return 0.0

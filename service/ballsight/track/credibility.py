@@ -52,7 +52,7 @@ class Credibility:
         steers = math.hypot(*arc.terms[LEVEL_ACCELERATION]) > STEERING_SIGMAS * air_sigma_m_s2(arc.terms[VELOCITY])
         shown = log_odds > PROVEN_LOG_ODDS and span_s > SWERVE_S and arc.misfit < MAX_MISFIT
         self._falls = not steers and (shown or (self._falls and log_odds > 0))
-        self.proven = self._falls and bool(span_s > PROOF_S or place_m[Z] < BOUNCING_M)
+        self.proven = self._falls and bool(span_s > PROOF_S or place_m[Z] < BOUNCING_M < self._start_m[Z])
         refuted = log_odds < REFUTED_LOG_ODDS or arc.misfit > MISMATCHED_MISFIT
         likely = self._falls or (not refuted and (self.vouched or _is_fast(arc, self._start_m)))
         self.credible = likely and (self.proven or self.vouched or not _can_wait(arc, t_s, self._start_m))

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class _Sightings(NamedTuple):
     t_ns: int
     rig: Rig
     free: list[Sequence[Detection]]
+    believed: Sequence[Detection]  # the camera's own ball in play
 
 
 class MultiCameraTracker(CourtTracker):
@@ -45,7 +46,8 @@ class MultiCameraTracker(CourtTracker):
         names = enumerate(settings.other_cameras)
         self._cameras = {name: Standing(first_error(settings, index), live) for index, name in names}
         self._recent: deque[_Sightings] = deque()  # a new track may yet turn out to be theirs
-        self._fed: WeakSet[CourtTrack] = WeakSet()
+        # Whether each track was pinned when it was offered those. If not, it is offered them again once it is.
+        self._fed: WeakKeyDictionary[CourtTrack, bool] = WeakKeyDictionary()
         self._note_health(0)
 
     def health(self) -> Keys:
@@ -65,8 +67,9 @@ class MultiCameraTracker(CourtTracker):
         while self._recent and t_ns - self._recent[0].t_ns > MAX_LATE_S * 1e9:
             self._recent.popleft()
         for track in self._listening():
-            if track not in self._fed:
-                self._fed.add(track)
+            was_pinned, pinned = self._fed.get(track), _is_pinned(track)
+            if was_pinned is None or (pinned and not was_pinned):
+                self._fed[track] = pinned
                 for sightings in self._recent:
                     self._feed(track, sightings)
         for report in reports:
@@ -91,7 +94,8 @@ class MultiCameraTracker(CourtTracker):
         others = list(filter(rig.covers, report.detections))
         pairs = pair_up(rig, self._settings.ball.diameter_m, others)
         lone = [[one] for one in others if not any(one in pair for pair in pairs)]
-        sightings = _Sightings(standing, report.t_capture_ns, rig, [*([believed] if believed else []), *pairs, *lone])
+        free: list[Sequence[Detection]] = [*([believed] if believed else []), *pairs, *lone]
+        sightings = _Sightings(standing, report.t_capture_ns, rig, free, believed)
         witnessed = False
         for track in self._listening():
             fits = self._feed(track, sightings)
@@ -100,14 +104,14 @@ class MultiCameraTracker(CourtTracker):
                 sure = track.flight.covariance[POSITION, POSITION].trace() < SURE_M**2
                 if believed and fits is not None and (sure or not standing.disagrees):
                     standing.vote(fits)
-        if not (witnessed or standing.disagrees) and len(believed) == rig.eyes and believed in sightings.free:
-            sightings.free.remove(believed)
+        if not (witnessed or standing.disagrees) and len(believed) == rig.eyes and believed in free:
+            free.remove(believed)
             self._start_elsewhere(sightings, believed)
         self._recent.append(sightings)
 
     def _feed(self, track: CourtTrack, sightings: _Sightings) -> bool | None:
         """Whether one of them fits the track; None if the camera could not have seen it."""
-        (standing, t_ns, rig, free), flight = sightings, track.flight
+        (standing, t_ns, rig, free, believed), flight = sightings, track.flight
         lag_s, stamp_s = flight.state[standing.first_error + LAG_S], track.context.seconds(t_ns)
         if stamp_s + lag_s < flight.t_start_s - BEFORE_START_S:
             return None
@@ -115,7 +119,7 @@ class MultiCameraTracker(CourtTracker):
             return None
         reach_px, near_m = hint.gate_px + hint.step_px + SLACK_RAD * rig.focal_px, flight.state[POSITION]
         options: list[tuple[float, np.ndarray, Sequence[Detection]]] = []
-        for seen in free:
+        for seen in free if _is_pinned(track) else [one for one in free if one == believed]:
             disparity_px = seen[0].eye * hint.diameter_px * rig.baseline_m / self._settings.ball.diameter_m
             if math.hypot(seen[0].u_px + disparity_px - hint.u_px, seen[0].v_px - hint.v_px) < reach_px:
                 measurement = make_measurement(rig, stamp_s, seen, near_m, 0.0, standing.first_error)
@@ -128,13 +132,13 @@ class MultiCameraTracker(CourtTracker):
         return bool(options)
 
     def _start_elsewhere(self, sightings: _Sightings, seen: Sequence[Detection]) -> None:
-        standing, t_ns, rig, _ = sightings
+        standing, t_ns, rig, *_ = sightings
         if len(self._tracks) <= MAX_TRACKS and self._view and t_ns <= self._view.t_ns:
             track = CourtTrack(Viewpoint(t_ns, rig), seen, self._context_at(t_ns), standing.first_error)
             track.advance(self._view)
             track.t_heard_ns = track.t_ns
             self._tracks.append(track)
-            self._fed.add(track)
+            self._fed[track] = False
 
     def _set_aside(self) -> None:
         for standing in self._cameras.values():
@@ -144,6 +148,11 @@ class MultiCameraTracker(CourtTracker):
             if standing.disagrees:
                 self._conditions.forget(standing.errors)
                 self._drop(lambda track, first=standing.first_error: not track.flight.disown(first))  # type: ignore[misc]
+
+
+def _is_pinned(track: CourtTrack) -> bool:
+    """Whether its path is known well enough to pick its ball out of a camera's clutter, such as the opponent."""
+    return bool(track.flight.covariance[VELOCITY, VELOCITY].trace() * MAX_LATE_S**2 < SURE_M**2)
 
 
 def _log_odds(one: Detection) -> float:

@@ -126,7 +126,8 @@ class CourtTracker(MultiTracker[CourtTrack]):
                 track.bounces_recorded = flight.bounces
                 if track.bounces == 1:
                     track.note_first_bounce(track.context.instant_ns(contact[T_S]), contact)
-                self._record("bounce", track, contact[T_S], contact[POSITION])
+                if track.is_ours:
+                    self._record("bounce", track, contact[T_S], contact[POSITION])
 
     def _record(self, kind: str, track: CourtTrack, t_s: float, position_m: np.ndarray) -> None:
         assert track.id
@@ -173,7 +174,7 @@ class CourtTracker(MultiTracker[CourtTrack]):
                     successor.context.instant_ns(t_s), np.concatenate([place_m, old.state[VELOCITY]])
                 )
         reported_elsewhere = kind == "wall" and self._settings.wall  # a marked wall finds its own impacts
-        if kind and successor.short_flights < CARRIED_FLIGHTS and not reported_elsewhere:
+        if kind and predecessor.is_ours and successor.short_flights < CARRIED_FLIGHTS and not reported_elsewhere:
             self._record(kind, successor, t_s, place_m)
 
     def _name_turn(self, predecessor: CourtTrack, successor: CourtTrack, place_m: np.ndarray) -> str | None:

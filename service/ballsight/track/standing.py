@@ -16,7 +16,7 @@ MAX_LATE_S, MAX_EARLY_S = 0.2, 0.1  # against the main camera's newest frame; a 
 # it is, so that it does not flicker.
 VOTES_KEPT, DISAGREES, AGREES = 15, 0.3, 0.85
 _ADVICE = {
-    "unheard": "Nothing comes from it. Check that its program runs, and that it has the right address and key.",
+    "unheard": "Nothing comes from it. Its video has ended, its program has stopped, or its address or key is wrong.",
     "slow": f"Its sightings come more than {MAX_LATE_S:g} s late. Check its computer's load, and the network.",
     "bad_timing": "Its frames are stamped after the main camera's. Check both cameras' capture_delay_ms.",
     "wrong_origin": "One camera is live and the other is not. Give both cameras, or both recordings.",

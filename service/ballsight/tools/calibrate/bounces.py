@@ -43,7 +43,7 @@ def _samples(frames: Iterable[Frame], perception: Perception, rig: Rig, diameter
         perception.inspect(frame)
         if perception.take(rig) is None:
             continue
-        pairs = pair_up(rig, diameter_m, perception.detect([]) + perception.explore([]))
+        pairs = pair_up(rig, diameter_m, perception.detect([]) + perception.explore([], hurry=False))
         perception.settle([], rig)
         if pairs and min(one.confidence for one in pairs[0]) > MIN_CONFIDENCE:
             samples.append(Sample((frame.t_capture_ns - t_first_ns) / 1e9, rig.triangulate(*pairs[0]), pairs[0]))

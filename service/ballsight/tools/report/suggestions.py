@@ -15,7 +15,7 @@ def suggestions(session: Session, figures: dict[str, Any]) -> list[str]:
         return float(figures.get(name, {}).get("median", 0))
 
     shots, bounces, enough = figures["shots"], figures["bounces"], figures["bounces"] >= MIN_BOUNCES
-    dropped = sum(session.dropped.values()) / session.messages
+    dropped = (lost := sum(session.dropped.values())) / (lost + session.messages)
     rules = {
         "No shot was tracked in 3D. That needs a stereo camera or [one_camera], and a pose from ballsight calibrate "
         "court.": not shots,
